@@ -1,0 +1,154 @@
+package proctree
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mcphost/mcphost/proctree/internal/grace"
+	"github.com/mcphost/mcphost/proctree/internal/keeper"
+)
+
+const ioctlBufferedBytes = unix.TIOCINQ
+
+// processes is the owner's side of a keeper, which does the work unless it is
+// killed or stopped.
+type processes struct {
+	keeper  *os.Process
+	control *os.File
+
+	// mu holds off the reaping of the keeper, because its pid identifies the
+	// tree only until then.
+	mu     sync.Mutex
+	reaped bool
+}
+
+func launch(cmd Command, files stdio) (*processes, error) {
+	p, err := startKeeper(files)
+	if err != nil {
+		// Flattened, so that a missing /proc does not read as "command not found".
+		return nil, errors.New("starting its keeper: " + err.Error())
+	}
+	errno, err := keeper.Launch(p.control, keeper.Request{Path: cmd.Path, Dir: cmd.Dir, Args: cmd.Args, Env: cmd.Env})
+	if err == nil && errno == 0 {
+		return p, nil
+	}
+	p.beginStop()
+	p.awaitRest()
+	if err != nil {
+		return nil, fmt.Errorf("its keeper failed: %w", err)
+	}
+	return nil, explainExecError(cmd.Path, errno)
+}
+
+func startKeeper(files stdio) (*processes, error) {
+	if err := keeper.CheckProc(); err != nil {
+		return nil, err
+	}
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return nil, os.NewSyscallError("socketpair", err)
+	}
+	control, keeperEnd := os.NewFile(uintptr(pair[0]), "keeper"), os.NewFile(uintptr(pair[1]), "owner")
+	defer keeperEnd.Close()
+	process, err := os.StartProcess("/proc/self/exe", []string{keeper.Name}, &os.ProcAttr{
+		Env:   keeperEnvironment(),
+		Files: append(files[:], keeperEnd),
+		// A session of its own shields it from signals to our process group,
+		// and marks the tree in case the keeper is lost.
+		Sys: &syscall.SysProcAttr{Setsid: true},
+	})
+	if err != nil {
+		control.Close()
+		return nil, err
+	}
+	return &processes{keeper: process, control: control}, nil
+}
+
+// keeperEnvironment keeps only what a dynamically linked program needs to load.
+func keeperEnvironment() []string {
+	env := []string{"GOMAXPROCS=1"}
+	for _, entry := range os.Environ() {
+		if strings.HasPrefix(entry, "LD_") {
+			env = append(env, entry)
+		}
+	}
+	return env
+}
+
+func (p *processes) awaitRoot() int {
+	status, err := keeper.ReadStatus(p.control)
+	if err != nil {
+		// The kernel kills the root when the keeper dies.
+		return 128 + int(unix.SIGKILL)
+	}
+	return status
+}
+
+func (p *processes) awaitRest() (survivors []int) {
+	defer p.control.Close()
+	if !keeper.ReadGone(p.control) && p.awaitKeeperExit() {
+		survivors = p.sweep()
+	}
+	p.mu.Lock()
+	p.reaped = true
+	p.mu.Unlock()
+	// An error means that the program ignores SIGCHLD, and there is no zombie.
+	_, _ = p.keeper.Wait()
+	return survivors
+}
+
+// awaitKeeperExit reports whether the keeper is left as our zombie.
+func (p *processes) awaitKeeperExit() bool {
+	for {
+		err := unix.Waitid(unix.P_PID, p.keeper.Pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil)
+		if !errors.Is(err, unix.EINTR) {
+			return err == nil
+		}
+	}
+}
+
+// sweep ends what a dead keeper has left behind.
+func (p *processes) sweep() []int {
+	deadline := time.Now().Add(grace.AfterTerm)
+	for {
+		keeper.KillSession(p.keeper.Pid)
+		survivors := p.alive()
+		if len(survivors) == 0 || time.Now().After(deadline) {
+			return survivors
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+func (p *processes) beginStop() {
+	// Failures mean that the keeper has finished already.
+	if raw, err := p.control.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
+	}
+	_ = p.keeper.Signal(unix.SIGCONT)
+}
+
+func (p *processes) kill() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.reaped {
+		keeper.KillSession(p.keeper.Pid)
+		_ = p.keeper.Signal(unix.SIGCONT)
+	}
+}
+
+func (p *processes) alive() []int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.reaped {
+		return nil
+	}
+	return keeper.Alive(p.keeper.Pid)
+}
