@@ -1,0 +1,9 @@
+// Package policies holds the policies that mcphost offers as builtin:NAME.
+package policies
+
+import "embed"
+
+// FS has one folder for each built-in policy, named as in builtin:NAME.
+//
+//go:embed allow-tools/policy.rego no-sampling/policy.rego read-only/policy.rego
+var FS embed.FS

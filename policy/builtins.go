@@ -1,0 +1,70 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/topdown"
+	"github.com/open-policy-agent/opa/v1/types"
+
+	"github.com/mcphost/mcphost/policy/internal/realpath"
+)
+
+var (
+	pathWithin  = &ast.Builtin{Name: "mcphost.path_within", Decl: types.NewFunction(types.Args(types.A, types.S), types.B)}
+	pathResolve = &ast.Builtin{Name: "mcphost.path_resolve", Decl: types.NewFunction(types.Args(types.S), types.S)}
+)
+
+// builtins are passed to each query, as OPA's own registry is shared with the embedding program.
+var builtins = map[string]*topdown.Builtin{
+	pathWithin.Name:             implement(pathWithin, evalPathWithin),
+	pathResolve.Name:            implement(pathResolve, evalPathResolve),
+	confined(matchSchema.Name):  withoutFileRefs(matchSchema, 1),
+	confined(verifySchema.Name): withoutFileRefs(verifySchema, 0),
+}
+
+var withheldBuiltins = []string{ast.HTTPSend.Name, ast.NetLookupIPAddr.Name, ast.OPARuntime.Name}
+
+var capabilities = sync.OnceValue(func() *ast.Capabilities {
+	c := ast.CapabilitiesForThisVersion(ast.CapabilitiesRegoVersion(ast.RegoV1))
+	c.Builtins = slices.DeleteFunc(c.Builtins, func(b *ast.Builtin) bool { return slices.Contains(withheldBuiltins, b.Name) })
+	c.Builtins = append(c.Builtins, pathWithin, pathResolve)
+	c.AllowNet = []string{} // nil would allow every host
+	return c
+})
+
+func implement(decl *ast.Builtin, eval func(context.Context, []*ast.Term) (*ast.Term, error)) *topdown.Builtin {
+	return &topdown.Builtin{Decl: decl, Func: func(call topdown.BuiltinContext, operands []*ast.Term, yield func(*ast.Term) error) error {
+		result, err := eval(call.Context, operands)
+		if err != nil {
+			return builtinError(decl, call, err)
+		}
+		return yield(result)
+	}}
+}
+
+func builtinError(decl *ast.Builtin, call topdown.BuiltinContext, err error) error {
+	return &topdown.Error{Code: topdown.BuiltinErr, Message: decl.Name + ": " + err.Error(), Location: call.Location}
+}
+
+func evalPathWithin(ctx context.Context, operands []*ast.Term) (*ast.Term, error) {
+	root, ok := operands[1].Value.(ast.String)
+	if !ok {
+		return nil, errors.New("the root is not a string")
+	}
+	path, _ := operands[0].Value.(ast.String) // anything else is as far outside as ""
+	within, err := realpath.Within(ctx, string(path), string(root))
+	return ast.InternedTerm(within), err
+}
+
+func evalPathResolve(ctx context.Context, operands []*ast.Term) (*ast.Term, error) {
+	path, ok := operands[0].Value.(ast.String)
+	if !ok {
+		return nil, errors.New("the path is not a string")
+	}
+	resolved, err := realpath.Resolve(ctx, string(path))
+	return ast.StringTerm(resolved), err
+}

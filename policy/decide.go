@@ -1,0 +1,72 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/topdown"
+)
+
+// Decide evaluates every source's rules at p. With no rules there, it allows.
+//
+// An error comes with the zero Decision, and the caller must refuse. Its text names the rule's file
+// and line and may quote the input, so it is for the operator. After a timeout it matches
+// [context.DeadlineExceeded]. Decide does not touch in once it has returned.
+func (s *Set) Decide(ctx context.Context, p Point, in Input) (Decision, error) {
+	g := s.gates[p]
+	if g == nil {
+		if !slices.Contains(points, p) {
+			return Decision{}, fmt.Errorf("unknown policy point %q", p)
+		}
+		return Decision{Allowed: true}, nil
+	}
+	if s.timeout > 0 {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeout(ctx, s.timeout)
+		defer stop()
+	}
+	// Converted here, since an abandoned evaluation outlives the caller's bytes.
+	input, err := convertInput(ctx, in, &g.reads)
+	if err != nil {
+		return Decision{}, fmt.Errorf("%s: %w", p.packageName(), err)
+	}
+	run := &evaluation{programs: g.programs, input: input, cancel: topdown.NewCancel()}
+	decision, err := s.watchdog.run(ctx, run.decide)
+	if err != nil {
+		run.cancel.Cancel()
+		return Decision{}, fmt.Errorf("%s of %s: %w", p.packageName(), g.programs[run.current.Load()].source, err)
+	}
+	return decision, nil
+}
+
+// An evaluation is one input on its way through the programs of a gate.
+type evaluation struct {
+	programs []*program
+	input    *ast.Term
+	cancel   topdown.Cancel
+	current  atomic.Int32 // the running program, to name it after a timeout
+}
+
+func (e *evaluation) decide(ctx context.Context) (Decision, error) {
+	var d Decision
+	for i, prog := range e.programs {
+		e.current.Store(int32(i))
+		if err := prog.evaluate(ctx, e.input, e.cancel, &d); err != nil {
+			return Decision{}, err
+		}
+	}
+	return Decision{
+		Allowed:  len(d.Reasons) == 0,
+		Reasons:  sortedSet(d.Reasons),
+		Warnings: sortedSet(d.Warnings),
+		Labels:   sortedSet(d.Labels),
+	}, nil
+}
+
+func sortedSet(list []string) []string {
+	slices.Sort(list)
+	return slices.Compact(list)
+}

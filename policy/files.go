@@ -1,0 +1,139 @@
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcphost/mcphost/examples/policies"
+)
+
+const builtinPrefix = "builtin:"
+
+// files maps the names shown in messages to contents.
+type files map[string][]byte
+
+func readSource(name string, ps *problems) files {
+	r := &reader{files: files{}, seen: map[string]bool{}, problems: ps}
+	if builtin, ok := strings.CutPrefix(name, builtinPrefix); ok {
+		r.readBuiltin(builtin)
+		return r.files
+	}
+	if name == "" {
+		ps.add(inFile("--policy"), "the source is empty; give a .rego file, a folder or builtin:NAME")
+		return nil
+	}
+	info, err := os.Stat(name)
+	switch {
+	case hasSuffix(name, ".tar.gz") || hasSuffix(name, ".tgz"):
+		ps.add(inFile(name), "this version does not support bundles; unpack it and give the folder")
+	case errors.Is(err, fs.ErrNotExist) && slices.Contains(builtinNames(), name):
+		ps.add(inFile(name), "no such file or folder; did you mean %s%s?", builtinPrefix, name)
+	case err != nil:
+		r.unreadable(name, err)
+	case info.IsDir():
+		r.readFolder(name)
+	case hasSuffix(name, "_test.rego"):
+		ps.add(inFile(name), "files ending in _test.rego are tests and are never loaded; give the policy itself")
+	default:
+		r.readFile(name)
+	}
+	return r.files
+}
+
+type reader struct {
+	files    files
+	seen     map[string]bool // real paths, since links can repeat a file or form a loop
+	problems *problems
+}
+
+func builtinNames() []string {
+	names, _ := fs.Glob(policies.FS, "*") // fails only on a bad pattern
+	return names
+}
+
+func (r *reader) readBuiltin(name string) {
+	text, err := policies.FS.ReadFile(name + "/policy.rego")
+	if err != nil {
+		r.problems.add(inFile(builtinPrefix+name), "no such built-in policy; use one of %s", strings.Join(builtinNames(), ", "))
+		return
+	}
+	r.files[builtinPrefix+name] = text
+}
+
+func (r *reader) readFolder(folder string) {
+	if !r.firstVisit(folder) {
+		return
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil {
+		r.unreadable(folder, err)
+	}
+	for _, entry := range entries {
+		// Hidden names are editors' droppings, or the second copy in a Kubernetes ConfigMap mount.
+		if !strings.HasPrefix(entry.Name(), ".") && !hasSuffix(entry.Name(), "_test.rego") {
+			r.readEntry(filepath.Join(folder, entry.Name()))
+		}
+	}
+}
+
+func (r *reader) readEntry(path string) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		r.unreadable(path, err)
+	case info.IsDir():
+		r.readFolder(path)
+	case slices.Contains([]string{"data.json", "data.yaml", "data.yml"}, strings.ToLower(info.Name())):
+		r.problems.add(inFile(path), "data files are not loaded; pass the values with --set, or define them in a helper package")
+	case hasSuffix(path, ".rego.txt"):
+		r.problems.add(inFile(path), "only files ending in .rego are loaded; rename it, or move it out of the folder")
+	case !hasSuffix(path, ".rego"):
+	case !info.Mode().IsRegular():
+		r.problems.add(inFile(path), "not a regular file; move it out of the folder")
+	case r.firstVisit(path):
+		r.readFile(path)
+	}
+}
+
+func (r *reader) readFile(path string) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		r.unreadable(path, err)
+		return
+	}
+	r.files[path] = text
+}
+
+func (r *reader) firstVisit(path string) bool {
+	target, err := filepath.Abs(path)
+	if err == nil {
+		target, err = filepath.EvalSymlinks(target)
+	}
+	if err != nil {
+		r.unreadable(path, err)
+		return false
+	}
+	first := !r.seen[target]
+	r.seen[target] = true
+	return first
+}
+
+func (r *reader) unreadable(path string, err error) {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	remedy := "check the path and its permissions"
+	// Clients start servers in folders of their own choosing.
+	if cwd, cwdErr := os.Getwd(); cwdErr == nil && !filepath.IsAbs(path) {
+		remedy += " (a relative path starts at " + cwd + ")"
+	}
+	r.problems.add(inFile(path), "%v; %s", err, remedy)
+}
+
+func hasSuffix(path, suffix string) bool {
+	return strings.HasSuffix(strings.ToLower(path), suffix)
+}

@@ -1,0 +1,47 @@
+package realpath
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// A twinIndex holds the entries of the folders listed so far, by their NFC form.
+// Twins are names that differ only in Unicode normalisation.
+type twinIndex map[string]map[string][]string
+
+// mayHaveTwin spares most paths a listing. Only three ASCII characters have another form:
+// the Kelvin sign, the Greek question mark and the Greek varia.
+func mayHaveTwin(name string) bool {
+	return strings.ContainsFunc(name, func(r rune) bool {
+		return r >= utf8.RuneSelf || r == 'K' || r == ';' || r == '`'
+	})
+}
+
+// find returns the twin of name in folder, or name itself if there is none.
+func (index twinIndex) find(folder, name string) (string, error) {
+	if index[folder] == nil {
+		entries, err := os.ReadDir(folder)
+		if err != nil {
+			return "", errors.Unwrap(err)
+		}
+		index[folder] = map[string][]string{}
+		for _, entry := range entries {
+			key := normalise(entry.Name())
+			index[folder][key] = append(index[folder][key], entry.Name())
+		}
+	}
+	switch twins := index[folder][normalise(name)]; len(twins) {
+	case 0:
+		return name, nil
+	case 1:
+		return twins[0], nil
+	default:
+		return "", errors.New("the path has a name that exists in several other Unicode forms")
+	}
+}
+
+func normalise(name string) string { return norm.NFC.String(name) }

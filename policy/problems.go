@@ -1,0 +1,89 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/open-policy-agent/opa/v1/ast"
+)
+
+// A place is a line of a file, or the whole file when line is 0.
+type place struct {
+	file string
+	line int
+}
+
+func inFile(name string) place { return place{file: name} }
+
+func at(loc *ast.Location) place {
+	if loc == nil {
+		return inFile("policy")
+	}
+	return place{loc.File, loc.Row}
+}
+
+func (p place) String() string {
+	if p.line == 0 {
+		return p.file
+	}
+	return fmt.Sprintf("%s:%d", p.file, p.line)
+}
+
+type problem struct {
+	place
+	text string
+}
+
+// problems collects load errors, so that the operator sees them all in one run.
+type problems []problem
+
+func (ps *problems) add(where place, format string, args ...any) {
+	*ps = append(*ps, problem{where, fmt.Sprintf(format, args...)})
+}
+
+func (ps *problems) has(where place) bool {
+	return slices.ContainsFunc(*ps, func(p problem) bool { return p.place == where })
+}
+
+var lineBreaks = strings.NewReplacer("\n", " ", "\r", " ")
+
+func (ps *problems) err() error {
+	slices.SortFunc(*ps, func(a, b problem) int {
+		return cmp.Or(cmp.Compare(a.file, b.file), cmp.Compare(a.line, b.line), cmp.Compare(a.text, b.text))
+	})
+	var errs []error
+	for _, p := range slices.Compact(*ps) {
+		errs = append(errs, errors.New(lineBreaks.Replace(p.String()+": "+p.text)))
+	}
+	return errors.Join(errs...)
+}
+
+// suggest is a remedy for a name that is not among known: the likely meant one, or else otherwise.
+func suggest(name string, known []string, otherwise string) string {
+	// One edit for every three letters covers swapped letters and plurals without wild guesses.
+	limit := min(len(name)/3+1, 3)
+	var nearest []string
+	for _, candidate := range known {
+		distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(candidate))
+		if candidate == name || distance > limit {
+			continue
+		}
+		if distance < limit {
+			limit, nearest = distance, nil
+		}
+		nearest = append(nearest, candidate)
+	}
+	if len(nearest) == 0 {
+		return otherwise
+	}
+	return "did you mean " + strings.Join(sortedSet(nearest), " or ") + "?"
+}
+
+// suggestOneOf is suggest for a list that is short enough to show.
+func suggestOneOf(name string, known []string) string {
+	return suggest(name, known, "use one of "+strings.Join(known, ", "))
+}

@@ -1,0 +1,95 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/metrics"
+	"github.com/open-policy-agent/opa/v1/topdown"
+)
+
+// A program is one source's rules at one point, ready to evaluate.
+type program struct {
+	source     string
+	notAllowed string // the reason when no rule gives one
+	compiler   *ast.Compiler
+	query      ast.Body
+	outputs    []output
+	settings   *settings
+	printer    *printer
+}
+
+// An output is a variable of the query: an array with an entry rule's value, if it has one.
+type output struct {
+	variable ast.Var
+	effect   *effect
+	place    place
+}
+
+// compile builds the program for the entry rules of p, given all the rules that they use.
+// Leaving the others out lets each point be checked against its own input schema.
+func compile(src *source, p Point, entries, rules []*ast.Rule, ps *problems) *program {
+	schemas := ast.NewSchemaSet()
+	schemas.Put(ast.SchemaRootRef, inputSchemas()[p].document)
+	// METADATA schemas stay off: they could replace ours, or fetch a $ref.
+	compiler := newCompiler().WithSchemas(schemas).WithUseTypeCheckAnnotations(false)
+	if compiler.Compile(src.only(rules)); compiler.Failed() {
+		src.explain(compiler.Errors, ps)
+		return nil
+	}
+	confineSchemaBuiltins(compiler.Modules)
+	prog := &program{
+		source:     src.name,
+		notAllowed: fmt.Sprintf("not allowed by %s (%s)", src.name, p.packageName()),
+		compiler:   compiler,
+	}
+	// Querying the whole package would let an error in a helper that is not needed refuse the input.
+	for _, rule := range entries {
+		e := effectOf(rule)
+		if e.apply == nil {
+			ps.add(at(rule.Location), "this version does not support %s rules; remove the rule, or use deny", e.name)
+			continue
+		}
+		if !slices.ContainsFunc(prog.outputs, func(o output) bool { return o.effect == e }) {
+			prog.outputs = append(prog.outputs, output{ast.Var(e.name), e, at(rule.Location)})
+			prog.query.Append(ast.MustParseExpr(
+				fmt.Sprintf("%[1]s = [value | data.%[2]s.%[1]s = value]", e.name, p.packageName())))
+		}
+	}
+	return prog
+}
+
+// evaluate adds the program's verdict to d. It calls topdown directly, since package rego spends
+// a goroutine, a transaction and a conversion to Go values on each evaluation.
+func (p *program) evaluate(ctx context.Context, input *ast.Term, cancel topdown.Cancel, d *Decision) error {
+	var values topdown.QueryResult
+	err := topdown.NewQuery(p.query).
+		WithCompiler(p.compiler).
+		WithStore(p.settings.store).
+		WithTransaction(p.settings.transaction).
+		WithInput(input).
+		WithBuiltins(builtins).
+		WithStrictBuiltinErrors(true).
+		WithPrintHook(p.printer).
+		WithMetrics(metrics.NoOp()).
+		WithCancel(cancel).
+		Iter(ctx, func(result topdown.QueryResult) error {
+			values = result
+			return nil
+		})
+	if err != nil {
+		return err
+	}
+	for _, out := range p.outputs {
+		var value ast.Value
+		if found := values[out.variable].Value.(*ast.Array); found.Len() > 0 {
+			value = found.Elem(0).Value
+		}
+		if err := out.effect.apply(d, value, p); err != nil {
+			return fmt.Errorf("%s: %s %w", out.place, out.effect.name, err)
+		}
+	}
+	return nil
+}
