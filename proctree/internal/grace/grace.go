@@ -17,3 +17,10 @@ const (
 	// Limit is when Stop gives up, leaving slack within its promise of 2 s.
 	Limit = 1800 * time.Millisecond
 )
+
+// Retry is the pause between rounds of SIGKILL that began at the given time.
+// What cannot be killed now, such as a process stuck on a dead mount, is tried
+// ever less often.
+func Retry(began time.Time) time.Duration {
+	return min(time.Millisecond+time.Since(began)/10, 5*time.Second)
+}

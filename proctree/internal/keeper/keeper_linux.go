@@ -38,8 +38,6 @@ func (k *keeper) keep() {
 	if k.goneWithin(grace.AfterTerm) {
 		return
 	}
-	// What cannot be killed now, such as a process stuck on a dead mount, is
-	// tried ever less often. The owner reports it.
 	for began := time.Now(); ; {
 		k.kill()
 		if k.reap() {
@@ -47,7 +45,7 @@ func (k *keeper) keep() {
 		}
 		select {
 		case <-k.childExited:
-		case <-time.After(min(time.Millisecond+time.Since(began)/10, 5*time.Second)):
+		case <-time.After(grace.Retry(began)):
 		}
 	}
 }
@@ -64,6 +62,7 @@ func (k *keeper) awaitRoot() (gone bool) {
 		case <-k.childExited:
 		case <-k.stop:
 			if overdue == nil {
+				// The wait that follows in keep makes up the rest.
 				overdue = time.After(grace.AfterEOF - grace.AfterRoot)
 			}
 		case <-overdue:
