@@ -1,0 +1,152 @@
+package proctree
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// conditions are what an owner does to itself before starting its tree.
+var conditions = map[string]func(){
+	"ordinary":        func() {},
+	"no pidfds":       func() { deny(unix.ENOSYS, unix.SYS_PIDFD_OPEN, unix.SYS_PIDFD_SEND_SIGNAL) },
+	"pidfds refused":  func() { deny(unix.EPERM, unix.SYS_PIDFD_SEND_SIGNAL) },
+	"cannot signal":   func() { deny(unix.EPERM, unix.SYS_KILL, unix.SYS_PIDFD_SEND_SIGNAL) },
+	"ignores SIGCHLD": func() { signal.Ignore(syscall.SIGCHLD) },
+}
+
+func init() {
+	// Runs a script, copying its output, and stops it when stdin closes.
+	roles["owner"] = func(args []string) {
+		conditions[args[0]]()
+		tree, err := Start(shell(args[1]))
+		if err != nil {
+			panic(err)
+		}
+		stopped := make(chan error)
+		go func() {
+			_, _ = io.Copy(io.Discard, os.Stdin)
+			stopped <- tree.Stop()
+		}()
+		_, _ = io.Copy(os.Stdout, tree.Stdout)
+		fmt.Println(<-stopped)
+	}
+}
+
+// deny makes system calls fail for this process and its descendants, as they
+// do on an old kernel or in a sandbox.
+func deny(errno unix.Errno, calls ...uint32) {
+	filter := []unix.SockFilter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}}
+	for _, call := range calls {
+		filter = append(filter,
+			unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ, K: call, Jf: 1},
+			unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(errno)})
+	}
+	filter = append(filter, unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW})
+	program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	runtime.LockOSThread()
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		panic(err)
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER,
+		unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program))); errno != 0 {
+		panic(errno)
+	}
+}
+
+// An owner is a separate process that has started a tree.
+type owner struct {
+	*exec.Cmd
+	stdin   io.Closer
+	out     *bufio.Reader
+	members []*os.Process
+}
+
+// startOwner waits for script to print the given number of pids.
+func startOwner(t *testing.T, condition, script string, pids int) *owner {
+	t.Helper()
+	cmd := exec.Command(role("").Path, "role", "owner", condition, script)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Stderr = os.Stderr
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	})
+	o := &owner{Cmd: cmd, stdin: stdin, out: bufio.NewReader(stdout)}
+	for range pids {
+		o.members = append(o.members, findProcess(t, readLine(t, o.out)))
+	}
+	return o
+}
+
+// escapists prints five pids, the keeper's among them.
+const escapists = `echo $PPID; (detached &); (detached & wait) & stubborn & stubborn`
+
+func TestNothingSurvivesSIGKILLOfTheOwner(t *testing.T) {
+	for name, sign := range map[string]int{"process": 1, "group": -1} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			o := startOwner(t, "ordinary", escapists, 5)
+			if err := syscall.Kill(sign*o.Process.Pid, syscall.SIGKILL); err != nil {
+				t.Fatal(err)
+			}
+			awaitDeath(t, o.members...)
+		})
+	}
+}
+
+func TestStopLeavesNothingUnderAnyCondition(t *testing.T) {
+	for _, condition := range []string{"ordinary", "no pidfds", "pidfds refused", "ignores SIGCHLD"} {
+		t.Run(condition, func(t *testing.T) {
+			t.Parallel()
+			polite := `(trap 'echo got SIGTERM; exit' TERM; idle & wait) & `
+			o := startOwner(t, condition, polite+escapists, 6)
+			o.stdin.Close()
+			for _, want := range []string{"got SIGTERM", "<nil>"} {
+				if got := readLine(t, o.out); got != want {
+					t.Errorf("got %q, want %q", got, want)
+				}
+			}
+			for _, p := range o.members {
+				if exists(p) {
+					t.Errorf("pid %d, or its zombie, remains", p.Pid)
+				}
+			}
+		})
+	}
+}
+
+func TestStopNamesSurvivors(t *testing.T) {
+	t.Parallel()
+	o := startOwner(t, "cannot signal", `(detached &); idle`, 2)
+	o.stdin.Close()
+	report := readLine(t, o.out)
+	for _, p := range o.members {
+		if !strings.Contains(report, fmt.Sprint(p.Pid)) {
+			t.Errorf("%q does not name pid %d", report, p.Pid)
+		}
+		send(t, p, syscall.SIGKILL)
+	}
+	awaitDeath(t, o.members...)
+}

@@ -1,0 +1,82 @@
+package proctree
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// A fakeFamily dies of one kind of signal, and logs each kind's first use.
+type fakeFamily struct {
+	diesOf   string
+	rootExit chan struct{}
+	exitRoot func()
+	began    time.Time
+
+	mu   sync.Mutex
+	dead bool
+	log  []string
+	last string
+}
+
+func (f *fakeFamily) record(event string) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if event != f.last {
+		f.log, f.last = append(f.log, fmt.Sprint(event, " ", time.Since(f.began))), event
+	}
+	if event == f.diesOf {
+		f.dead = true
+		f.exitRoot()
+	}
+}
+
+func (f *fakeFamily) waitForRoot() int { <-f.rootExit; return 42 }
+func (f *fakeFamily) terminate()       { f.record("terminate") }
+func (f *fakeFamily) kill()            { f.record("kill") }
+func (f *fakeFamily) release()         { f.record("release") }
+
+func (f *fakeFamily) alive() []int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.dead {
+		return nil
+	}
+	return []int{1}
+}
+
+func TestSupervisorKeepsTheTimetable(t *testing.T) {
+	for name, c := range map[string]struct {
+		diesOf    string
+		rootExits bool
+		want      []string
+	}{
+		"well-behaved": {"EOF", false, []string{"EOF 0s", "release 0s"}},
+		"deaf":         {"terminate", false, []string{"EOF 0s", "terminate 500ms", "release 500ms"}},
+		"stubborn":     {"kill", false, []string{"EOF 0s", "terminate 500ms", "kill 1.2s", "release 1.2s"}},
+		"orphans":      {"kill", true, []string{"terminate 100ms", "kill 800ms", "release 800ms"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := &fakeFamily{diesOf: c.diesOf, rootExit: make(chan struct{}), began: time.Now()}
+				f.exitRoot = sync.OnceFunc(func() { close(f.rootExit) })
+				s := supervise(f)
+				if c.rootExits {
+					f.exitRoot()
+				} else {
+					f.record("EOF")
+					s.beginStop()
+				}
+				if status, survivors := s.awaitRoot(), s.awaitRest(); status != 42 || survivors != nil {
+					t.Errorf("status %d, survivors %v", status, survivors)
+				}
+				if !slices.Equal(f.log, c.want) {
+					t.Errorf("got %q, want %q", f.log, c.want)
+				}
+			})
+		})
+	}
+}
