@@ -12,6 +12,9 @@ func Load(opts Options) (*Set, error) {
 		printer: newPrinter(opts.Print),
 	}
 	l.settings = parseSettings(opts.Settings, &l.problems)
+	if err := l.problems.err(); err != nil {
+		return nil, err // the rules would report these settings as unset
+	}
 	allRead := true
 	for _, name := range opts.Sources {
 		allRead = l.load(name) && allRead
@@ -52,24 +55,30 @@ func (l *loader) load(name string) (analysed bool) {
 	if src == nil {
 		return false
 	}
-	used := map[*ast.Rule]bool{}
+	// All of our own checks come first, so that the compiler's vaguer words for the same lines are dropped.
+	used, ledger := map[*ast.Rule]bool{}, &typeLedger{}
+	var parts []part
 	for _, p := range points {
-		entries := src.entryRules(p)
-		if len(entries) == 0 {
-			continue
+		if entries := src.entryRules(p); len(entries) > 0 {
+			parts = append(parts, part{src, p, entries, src.reachableFrom(entries)})
 		}
-		rules := src.reachableFrom(entries)
-		for _, rule := range rules {
+	}
+	for _, part := range parts {
+		for _, rule := range part.rules {
 			used[rule] = true
 		}
-		l.addProgram(src, p, entries, rules)
+		l.settings.read.addReads(settingsRoot, part.rules)
+		check(part, l.settings.values, ledger, &l.problems)
+	}
+	ledger.flush(&l.problems)
+	for _, part := range parts {
+		l.addProgram(part)
 	}
 	return src.checkUsed(used, &l.problems) && analysed
 }
 
-func (l *loader) addProgram(src *source, p Point, entries, rules []*ast.Rule) {
-	l.settings.read.addReads(settingsRoot, rules)
-	prog := compile(src, p, entries, rules, &l.problems)
+func (l *loader) addProgram(part part) {
+	prog := compile(part, &l.problems)
 	if prog == nil {
 		return
 	}
@@ -77,10 +86,10 @@ func (l *loader) addProgram(src *source, p Point, entries, rules []*ast.Rule) {
 	if l.set.gates == nil {
 		l.set.gates = map[Point]*gate{}
 	}
-	if l.set.gates[p] == nil {
-		l.set.gates[p] = &gate{}
+	if l.set.gates[part.point] == nil {
+		l.set.gates[part.point] = &gate{}
 	}
-	g := l.set.gates[p]
+	g := l.set.gates[part.point]
 	g.programs = append(g.programs, prog)
-	g.reads.addReads(ast.InputRootRef, rules)
+	g.reads.addReads(ast.InputRootRef, part.rules)
 }

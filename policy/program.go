@@ -28,14 +28,15 @@ type output struct {
 	place    place
 }
 
-// compile builds the program for the entry rules of p, given all the rules that they use.
-// Leaving the others out lets each point be checked against its own input schema.
-func compile(src *source, p Point, entries, rules []*ast.Rule, ps *problems) *program {
+// compile leaves out the rules that part does not use, so that each point is checked against its
+// own input schema.
+func compile(part part, ps *problems) *program {
+	src, p := part.src, part.point
 	schemas := ast.NewSchemaSet()
 	schemas.Put(ast.SchemaRootRef, inputSchemas()[p].document)
 	// METADATA schemas stay off: they could replace ours, or fetch a $ref.
 	compiler := newCompiler().WithSchemas(schemas).WithUseTypeCheckAnnotations(false)
-	if compiler.Compile(src.only(rules)); compiler.Failed() {
+	if compiler.Compile(src.only(part.rules)); compiler.Failed() {
 		src.explain(compiler.Errors, ps)
 		return nil
 	}
@@ -46,11 +47,10 @@ func compile(src *source, p Point, entries, rules []*ast.Rule, ps *problems) *pr
 		compiler:   compiler,
 	}
 	// Querying the whole package would let an error in a helper that is not needed refuse the input.
-	for _, rule := range entries {
+	for _, rule := range part.entries {
 		e := effectOf(rule)
 		if e.apply == nil {
-			ps.add(at(rule.Location), "this version does not support %s rules; remove the rule, or use deny", e.name)
-			continue
+			return nil // reported by the checker
 		}
 		if !slices.ContainsFunc(prog.outputs, func(o output) bool { return o.effect == e }) {
 			prog.outputs = append(prog.outputs, output{ast.Var(e.name), e, at(rule.Location)})

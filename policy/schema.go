@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"sync"
+
+	"github.com/open-policy-agent/opa/v1/ast"
 )
 
 //go:embed schemas/*.json
@@ -20,9 +22,34 @@ type inputSchema struct {
 type schema struct {
 	Type       string             `json:"type"`
 	Properties map[string]*schema `json:"properties"` // when present, there are no others
+	Additional *schema            `json:"additionalProperties"`
 	Items      *schema            `json:"items"`
 	Enum       []string           `json:"enum"`
 	Default    *string            `json:"default"` // sent in place of a missing value
+}
+
+// UnmarshalJSON also accepts the schema false, which the files use only beside properties.
+func (s *schema) UnmarshalJSON(text []byte) error {
+	if string(text) == "false" {
+		return nil
+	}
+	type plain schema
+	return json.Unmarshal(text, (*plain)(s))
+}
+
+// member returns the schema at key, or nil if that is open. A nil key is any key.
+func (s *schema) member(key *ast.Term) (member *schema, absent bool) {
+	switch {
+	case s.Items != nil:
+		return s.Items, key != nil && kindOfValue(key.Value) != numberKind
+	case s.Properties == nil:
+		return s.Additional, false
+	case key == nil:
+		return nil, false
+	}
+	name, _ := key.Value.(ast.String)
+	member = s.Properties[string(name)]
+	return member, member == nil
 }
 
 var inputSchemas = sync.OnceValue(func() map[Point]inputSchema {

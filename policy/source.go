@@ -17,6 +17,14 @@ type source struct {
 	resolved *ast.Compiler
 }
 
+// A part is what one source says at one point.
+type part struct {
+	src     *source
+	point   Point
+	entries []*ast.Rule // the rules that mcphost evaluates
+	rules   []*ast.Rule // those, and all that they use
+}
+
 func newCompiler() *ast.Compiler {
 	return ast.NewCompiler().
 		WithDefaultRegoVersion(ast.RegoV1).

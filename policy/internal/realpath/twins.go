@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -34,14 +35,29 @@ func (index twinIndex) find(folder, name string) (string, error) {
 			index[folder][key] = append(index[folder][key], entry.Name())
 		}
 	}
-	switch twins := index[folder][normalise(name)]; len(twins) {
-	case 0:
+	key := normalise(name)
+	switch twins := index[folder][key]; {
+	case len(twins) == 0:
 		return name, nil
-	case 1:
+	case len(twins) == 1 && key != uncertain:
 		return twins[0], nil
 	default:
-		return "", errors.New("the path has a name that exists in several other Unicode forms")
+		return "", errors.New("the path has a name that may exist in other Unicode forms")
 	}
 }
 
-func normalise(name string) string { return norm.NFC.String(name) }
+// uncertain is the shared form of names that a server may normalise otherwise than Go does.
+const uncertain = ""
+
+func normalise(name string) string {
+	form := norm.NFC.String(name)
+	// Go cuts a long run of accents with a joiner, and knows nothing of characters newer than itself.
+	if strings.Contains(form, norm.GraphemeJoiner) || strings.ContainsFunc(form, isUnknown) {
+		return uncertain
+	}
+	return form
+}
+
+func isUnknown(r rune) bool {
+	return r == utf8.RuneError || !unicode.IsGraphic(r) && !unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co, unicode.Z)
+}
