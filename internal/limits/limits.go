@@ -1,0 +1,119 @@
+// Package limits holds the table of budgets: their names, presets and units.
+package limits
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Limit is one row of the table.
+type Limit int
+
+// The limits, in the order in which they are documented.
+const (
+	MessageBytes Limit = iota
+	Depth
+	Nodes
+	MessagesPerSecond
+	BytesPerMinute
+	NoiseLines
+	NoiseBytes
+	StderrBytes
+	Pending
+	Tools
+	ToolBytes
+	StartTimeout
+	CallTimeout
+	PolicyTimeout
+	RedactTimeout
+	PluginTimeout
+	PluginMemory
+	numLimits
+)
+
+const (
+	off    = 0
+	mib    = 1 << 20
+	second = int64(time.Second)
+)
+
+var table = [numLimits]struct {
+	name             string
+	unit             unit
+	standard, strict int64
+}{
+	MessageBytes:      {"message_bytes", size, 64 * mib, 16 * mib},
+	Depth:             {"depth", count, 100, 100},
+	Nodes:             {"nodes", count, 2_000_000, 100_000},
+	MessagesPerSecond: {"messages_per_second", count, 10_000, 128},
+	BytesPerMinute:    {"bytes_per_minute", size, off, 64 * mib},
+	NoiseLines:        {"noise_lines", count, off, 32},
+	NoiseBytes:        {"noise_bytes", size, off, mib},
+	StderrBytes:       {"stderr_bytes", size, off, mib},
+	Pending:           {"pending", count, 4096, 256},
+	Tools:             {"tools", count, 10_000, 1000},
+	ToolBytes:         {"tool_bytes", size, 32 * mib, 2 * mib},
+	StartTimeout:      {"start_timeout", duration, 120 * second, 30 * second},
+	CallTimeout:       {"call_timeout", duration, off, 30 * second},
+	PolicyTimeout:     {"policy_timeout", duration, 5 * second, 2 * second},
+	RedactTimeout:     {"redact_timeout", duration, 10 * second, 2 * second},
+	PluginTimeout:     {"plugin_timeout", duration, 10 * second, second},
+	PluginMemory:      {"plugin_memory", size, 512 * mib, 128 * mib},
+}
+
+// String returns the name that users know the limit by.
+func (l Limit) String() string { return table[l].name }
+
+// Names returns the names of all limits.
+func Names() []string {
+	var names []string
+	for l := range numLimits {
+		names = append(names, l.String())
+	}
+	return names
+}
+
+// A Set gives each limit a value. Zero is off.
+type Set [numLimits]int64
+
+// New returns a preset ("", "default" or "strict") with some values replaced,
+// by name and as users write them.
+func New(preset string, values map[string]string) (*Set, error) {
+	if preset != "" && preset != "default" && preset != "strict" {
+		return nil, fmt.Errorf("there is no limit preset %q; use strict or default", preset)
+	}
+	var s Set
+	for l, row := range table {
+		s[l] = row.standard
+		if preset == "strict" {
+			s[l] = row.strict
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		l := slices.Index(Names(), name)
+		if l < 0 {
+			return nil, fmt.Errorf("there is no limit %q; the limits are %s", name, strings.Join(Names(), ", "))
+		}
+		value, err := table[l].unit.parse(values[name])
+		if err != nil {
+			return nil, fmt.Errorf("limit %s: %w", name, err)
+		}
+		s[l] = value
+	}
+	return &s, nil
+}
+
+// Exceeded reports whether n is past the limit.
+func (s *Set) Exceeded(l Limit, n int) bool { return s[l] != off && int64(n) > s[l] }
+
+// Int returns the value of a count or size.
+func (s *Set) Int(l Limit) int { return int(s[l]) }
+
+// Duration returns the value of a timeout.
+func (s *Set) Duration(l Limit) time.Duration { return time.Duration(s[l]) }
+
+// Describe returns NAME=VALUE, in the form that New reads.
+func (s *Set) Describe(l Limit) string { return l.String() + "=" + table[l].unit.format(s[l]) }

@@ -1,0 +1,109 @@
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Stats measures a message. As bounds, a zero field means no bound.
+type Stats struct {
+	Bytes int `json:"bytes"`
+	Depth int `json:"depth"`
+	Nodes int `json:"nodes"` // values and keys
+}
+
+// Stats measures v as if it were a message.
+func (v Value) Stats() Stats {
+	_, stats, _ := scan(v.Raw(), Stats{})
+	return stats
+}
+
+// Why a message cannot be read. The texts never quote the message, so they
+// can be shown to the other side.
+var (
+	ErrTooLarge     = errors.New("it is too large")
+	ErrTooDeep      = errors.New("it is nested too deeply")
+	ErrTooManyNodes = errors.New("it has too many values and keys")
+	ErrNotJSON      = errors.New("it is not valid JSON")
+	errDuplicateKey = errors.New("an object in it has the same key twice")
+)
+
+const (
+	largeValue   = 512 // bytes from which a value's end is worth recording
+	indexedDepth = 8   // below every protocol position
+	// maxDepth is where jsontext gives up, whatever the bounds say.
+	maxDepth = 10_000
+)
+
+type scanner struct {
+	decoder jsontext.Decoder
+	input   bytes.Buffer
+}
+
+var scanners = sync.Pool{New: func() any { return new(scanner) }}
+
+// scan validates raw as one JSON value in a single pass, stopping as soon as
+// it passes a bound.
+func scan(raw []byte, bounds Stats, options ...jsontext.Options) (Value, Stats, error) {
+	s := scanners.Get().(*scanner)
+	s.input = *bytes.NewBuffer(raw)
+	s.decoder.Reset(&s.input, options...)
+	defer func() {
+		s.input = bytes.Buffer{}
+		s.decoder.Reset(&s.input)
+		scanners.Put(s)
+	}()
+	if bounds.Depth == 0 || bounds.Depth >= maxDepth {
+		bounds.Depth = maxDepth - 1
+	}
+
+	doc := &document{raw: raw}
+	stats := Stats{Bytes: len(raw)}
+	var opened [indexedDepth]int
+	for end := 0; ; {
+		if _, err := s.decoder.ReadToken(); errors.Is(err, jsontext.ErrDuplicateName) {
+			return Value{}, stats, errDuplicateKey
+		} else if err != nil {
+			return Value{}, stats, ErrNotJSON
+		}
+		start := skipSeparators(raw, end)
+		end = int(s.decoder.InputOffset())
+		depth := s.decoder.StackDepth()
+		switch raw[start] {
+		case '{', '[':
+			stats.Nodes++
+			stats.Depth = max(stats.Depth, depth)
+			if depth <= indexedDepth {
+				opened[depth-1] = start
+			}
+		case '}', ']':
+			if depth < indexedDepth {
+				start = opened[depth]
+			}
+		default:
+			stats.Nodes++
+		}
+		if end-start >= largeValue {
+			if doc.ends == nil {
+				doc.ends = map[int]int{}
+			}
+			doc.ends[start] = end
+		}
+		switch {
+		case stats.Depth > bounds.Depth:
+			return Value{}, stats, ErrTooDeep
+		case bounds.Nodes > 0 && stats.Nodes > bounds.Nodes:
+			return Value{}, stats, ErrTooManyNodes
+		case depth > 0:
+		case len(bytes.Trim(raw[end:], jsonSpace)) > 0:
+			return Value{}, stats, ErrNotJSON
+		default:
+			return Value{doc, start, end}, stats, nil
+		}
+	}
+}
+
+const jsonSpace = " \t\r\n"
