@@ -1,0 +1,162 @@
+package host
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/mcphost/mcphost/internal/wire"
+)
+
+// This file examines what the client sends.
+
+var (
+	errCallWithoutID = errors.New("a tools/call must have an id")
+	errNoToolName    = errors.New("it does not name a tool")
+	errNotProtocol   = errors.New("it is not a JSON-RPC message")
+)
+
+// readClient returns when the client has closed its input or the session is over.
+func (r *relay) readClient() {
+	for {
+		r.fromClient.wait(r.stopping)
+		p, err := r.clientConn.Read()
+		if err != nil || isClosed(r.stopping) {
+			return
+		}
+		if len(p.Messages) == 0 {
+			r.clientNoise(p)
+			continue
+		}
+		r.lane.Lock()
+		r.mu.Lock()
+		l := r.link
+		r.mu.Unlock()
+		route(p, func(m *wire.Message) step { return r.clientMessage(l, m) }, l.out, r.toClient, r.fromClient)
+		r.lane.Unlock()
+	}
+}
+
+func (r *relay) clientNoise(p wire.Packet) {
+	if len(bytes.TrimSpace(p.Raw)) == 0 {
+		return
+	}
+	f, errorCode := invalid(errNotProtocol), refusalErrorCode
+	if p.Fault != nil {
+		f = r.unreadable(p.Fault)
+	}
+	if errors.Is(p.Fault, wire.ErrNotJSON) {
+		errorCode = parseErrorCode
+	}
+	r.logf("refused a line from the client: %s", f)
+	r.toClient.send(wire.NewError(wire.ID{}, f.errorObject(errorCode, notRun)), r.fromClient)
+}
+
+func (r *relay) clientMessage(l *link, m *wire.Message) step {
+	switch m.Kind {
+	case wire.Request:
+		return r.clientRequest(l, m)
+	case wire.Notification:
+		return r.clientNotification(l, m)
+	default:
+		return r.clientResponse(m)
+	}
+}
+
+func (r *relay) clientRequest(l *link, m *wire.Message) step {
+	req := &request{from: client, id: m.ID, method: m.Method}
+	if f := r.malformed(m, m.Method); f != nil {
+		return step{reply: r.answer(req, f, notRun)}
+	}
+	if m.Method != wire.MethodCallTool {
+		req.message = m
+	} else if name := m.Params.Get("name"); name.IsString() {
+		req.call = r.newCall(name.Text(), m.Params)
+	} else {
+		return step{reply: r.answer(req, invalid(errNoToolName), notRun)}
+	}
+	if m.Method == wire.MethodInitialize {
+		r.noteClient(m.Params.Get("clientInfo"))
+	} else if info := m.Params.Get("_meta").Get(wire.MetaClient); info.IsObject() {
+		r.noteClient(info)
+	}
+
+	r.mu.Lock()
+	f := r.open(req)
+	r.mu.Unlock()
+	if f != nil {
+		return step{reply: r.answer(req, f, notRun)}
+	}
+	return r.dispatch(l, &held{message: m, request: req})
+}
+
+func (r *relay) clientNotification(l *link, m *wire.Message) step {
+	f := r.malformed(m, m.Method)
+	switch {
+	case f != nil:
+		return r.drop(client, m, f)
+	case m.Method == wire.MethodCallTool:
+		return r.drop(client, m, invalid(errCallWithoutID))
+	case m.Method == wire.MethodCancelled && r.cancelHeld(l, m):
+		return step{}
+	}
+	return r.dispatch(l, &held{message: m})
+}
+
+// dispatch judges and forwards a request or notification, or holds it until
+// the server can take it. The caller holds r.lane.
+func (r *relay) dispatch(l *link, h *held) step {
+	m, req := h.message, h.request
+	wait, f := r.holdIfNeeded(l, h)
+	if wait {
+		return step{}
+	}
+	if f == nil {
+		f = r.judgeClient(m, req)
+	}
+	switch {
+	case f != nil && req == nil:
+		return r.drop(client, m, f)
+	case f != nil:
+		return r.reject(req, f)
+	case req == nil && m.Method == wire.MethodCancelled:
+		return step{forward: r.cancel(client, m)}
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case req == nil:
+		r.handshake.noteNotification(m)
+		return step{forward: m.Raw()}
+	case req.closed:
+		return step{}
+	case l.lost: // while the policy ran
+		r.close(req)
+		return step{reply: r.answer(req, errServerExited(), notRun)}
+	}
+	req.toolsAge = r.toolsAge
+	r.noteRequestSent(l, m.Method)
+	return step{forward: r.clientRequests.forward(req, m)}
+}
+
+func (r *relay) judgeClient(m *wire.Message, req *request) *refusal {
+	if req != nil && req.call != nil {
+		return r.judgeCall(m, req.call)
+	}
+	return r.judgeMessage(client, m, m.Method)
+}
+
+func (r *relay) clientResponse(m *wire.Message) step {
+	req := r.claim(server, m)
+	if req == nil {
+		return step{}
+	}
+	f := r.malformed(m, req.method)
+	if f == nil {
+		f = r.judgeMessage(client, m, req.method)
+	}
+	if f != nil {
+		return step{forward: r.answer(req, f, ran)}
+	}
+	return step{forward: req.reply(m)}
+}

@@ -1,0 +1,116 @@
+// Package host stands in for an MCP server. It runs the real server as a child
+// process, restarts it when it dies, and relays every message between it and
+// one client, under limits and Rego policies.
+package host
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"sync"
+
+	"github.com/mcphost/mcphost/internal/limits"
+	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/stdio"
+	"github.com/mcphost/mcphost/internal/wire"
+	"github.com/mcphost/mcphost/policy"
+)
+
+// Config describes a server and the rules it runs under. Its fields mirror the
+// flags of the mcphost command.
+type Config struct {
+	Command []string // the server's program and arguments
+	Name    string   // its name in policies and logs; by default derived from Command
+
+	Policies []string                   // .rego files, folders or builtin:NAME
+	Settings map[string]json.RawMessage // data.settings
+
+	LimitPreset string            // "" or "strict"
+	Limits      map[string]string // by name, with values such as "16MiB", "30s" or "off"
+
+	DryRun    bool // log what policies would refuse, and let it pass
+	NoRestart bool // end the session when the server exits
+
+	// Log receives notices and the server's stderr; nil discards them. A
+	// writer that blocks loses lines, and does not hold up the session.
+	Log io.Writer
+}
+
+// An ExitError ends a session for a reason that has its own exit status.
+type ExitError struct {
+	// Status is 127 if the command was not found, 126 if it could not or may
+	// not be run, 1 if the server was given up on, or, with NoRestart, the
+	// server's own.
+	Status int
+	cause  error
+}
+
+func (e *ExitError) Error() string { return e.cause.Error() }
+
+func (e *ExitError) Unwrap() error { return e.cause }
+
+// Run serves one client, which writes to in and reads from out, until it closes
+// in or ctx ends. It returns once the server's whole process tree is gone.
+//
+// The error is nil if the client ended the session, ctx's cause if ctx did, and
+// an [*ExitError] if the server did. Any other error is a mistake in config,
+// found before anything was started.
+//
+// A Read from in or a Write to out may still be blocked when Run returns.
+// Closing them releases it.
+func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
+	ctx, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	s, err := prepare(config, func() { abort(errStuck) })
+	if err != nil {
+		return err
+	}
+	defer s.log.Flush()
+	r := newRelay(ctx, s, wire.NewStream(in, out, s.bounds()))
+	return r.run(r.launch)
+}
+
+var errStuck = &ExitError{1, errors.New("a policy evaluation cannot be stopped; simplify the rule that passed policy_timeout")}
+
+// A setup is a Config that has been checked and loaded. It does not change.
+type setup struct {
+	Config
+	limits   *limits.Set
+	policies *policy.Set
+	log      *oplog.Log
+}
+
+func prepare(config Config, stuck func()) (*setup, error) {
+	if len(config.Command) == 0 || config.Command[0] == "" {
+		return nil, errors.New("there is no server command to run")
+	}
+	config.Name = cmp.Or(config.Name, stdio.Name(config.Command))
+	s := &setup{Config: config, log: oplog.New(cmp.Or(config.Log, io.Discard))}
+	var err error
+	if s.limits, err = limits.New(config.LimitPreset, config.Limits); err != nil {
+		return nil, err
+	}
+	s.policies, err = policy.Load(policy.Options{
+		Sources:  config.Policies,
+		Settings: config.Settings,
+		Timeout:  s.limits.Duration(limits.PolicyTimeout),
+		Print:    s.log,
+		Stuck:    sync.OnceFunc(stuck),
+	})
+	return s, err
+}
+
+func (s *setup) bounds() wire.Stats {
+	return wire.Stats{
+		Bytes: s.limits.Int(limits.MessageBytes),
+		Depth: s.limits.Int(limits.Depth),
+		Nodes: s.limits.Int(limits.Nodes),
+	}
+}
+
+// logf logs a notice about this server.
+func (s *setup) logf(format string, args ...any) {
+	s.log.Printf("%s: "+format, append([]any{s.Name}, args...)...)
+}

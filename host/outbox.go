@@ -1,0 +1,120 @@
+package host
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcphost/mcphost/internal/wire"
+)
+
+// maxBacklog is how many unwritten bytes a reader may cause before it pauses.
+const maxBacklog = 8 << 20
+
+// A backlog counts the unwritten bytes that one peer's messages have caused,
+// whichever way they go. Pausing the reader of that peer, rather than whoever
+// writes to a full queue, gives backpressure without a deadlock: mcphost can
+// always answer a server that is itself blocked on writing.
+type backlog struct {
+	bytes  atomic.Int64
+	shrunk chan struct{}
+}
+
+func newBacklog() *backlog { return &backlog{shrunk: make(chan struct{}, 1)} }
+
+func (b *backlog) add(n int) {
+	if b != nil && b.bytes.Add(int64(n))-int64(n) > maxBacklog {
+		signal(b.shrunk)
+	}
+}
+
+// wait returns when there is room, or when giveUp closes.
+func (b *backlog) wait(giveUp <-chan struct{}) {
+	for b.bytes.Load() > maxBacklog {
+		select {
+		case <-b.shrunk:
+		case <-giveUp:
+			return
+		}
+	}
+}
+
+// signal wakes the one waiter of a channel with room for one value.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// An outbox writes to one peer in order, without blocking its callers.
+type outbox struct {
+	wake chan struct{}
+	done chan struct{} // closed when everything is written after close, or a write failed
+
+	mu     sync.Mutex
+	lines  [][]byte
+	causes []*backlog
+	closed bool
+}
+
+func newOutbox(conn wire.Conn) *outbox {
+	o := &outbox{wake: make(chan struct{}, 1), done: make(chan struct{})}
+	go o.write(conn)
+	return o
+}
+
+// send queues a line, if there is one. Its cause is nil where the pending
+// limit already bounds such lines.
+func (o *outbox) send(line []byte, cause *backlog) {
+	if line == nil {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.closed {
+		o.lines, o.causes = append(o.lines, line), append(o.causes, cause)
+		cause.add(len(line))
+		signal(o.wake)
+	}
+}
+
+// close takes no more lines. Those already queued are still written.
+func (o *outbox) close() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.closed = true
+	signal(o.wake)
+}
+
+func (o *outbox) write(conn wire.Conn) {
+	defer close(o.done)
+	var lines [][]byte
+	var causes []*backlog
+	var failure error
+	for closed := false; !closed; {
+		<-o.wake
+		o.mu.Lock()
+		lines, o.lines = o.lines, lines[:0]
+		causes, o.causes = o.causes, causes[:0]
+		closed = o.closed
+		o.mu.Unlock()
+		if failure == nil && len(lines) > 0 {
+			if failure = conn.Write(lines...); failure != nil {
+				o.close()
+			}
+		}
+		for i, line := range lines {
+			causes[i].add(-len(line))
+		}
+		clear(lines)
+	}
+}
+
+// wait gives a closed outbox some time to empty.
+func (o *outbox) wait(patience time.Duration) {
+	select {
+	case <-o.done:
+	case <-time.After(patience):
+	}
+}

@@ -1,0 +1,83 @@
+package host
+
+import (
+	"strconv"
+
+	"github.com/mcphost/mcphost/internal/catalog"
+	"github.com/mcphost/mcphost/internal/wire"
+	"github.com/mcphost/mcphost/policy"
+)
+
+// judgeOutput decides on the server's response to req, or on its notification
+// if req is nil. It returns the message to forward, which may have been edited.
+func (r *relay) judgeOutput(m *wire.Message, req *request) (*wire.Message, *refusal) {
+	method := m.Method
+	j := r.newRuling()
+	if req != nil {
+		method = req.method
+		if req.call != nil {
+			j.current = req.call.Call
+			r.noteInterim(req.call, m.Result)
+		}
+	}
+	f := j.message(server, m, method)
+	if r.policies.Has(policy.Message) {
+		for _, body := range bodies(m, method) {
+			for _, entry := range body.Get("inputRequests").Members() {
+				if f == nil {
+					f = j.inputRequest(entry)
+				}
+			}
+		}
+	}
+	var edits []wire.Edit
+	switch {
+	case f != nil:
+	case method == wire.MethodListTools && req != nil:
+		edits, f = j.hideTools(m, req)
+	case r.policies.Has(policy.Result):
+		edits, f = j.results(m, method, req)
+	}
+	if f == nil {
+		m = m.Edited(edits...)
+		f = r.unreadable(m.Fault)
+	}
+	return m, j.conclude(f)
+}
+
+// filteredTTL is how long a client may cache a filtered list, in milliseconds.
+const filteredTTL = 5000
+
+// hideTools returns the edits that take denied tools out of a page.
+func (j *ruling) hideTools(m *wire.Message, req *request) ([]wire.Edit, *refusal) {
+	if !j.policies.Has(policy.Tool) {
+		return nil, nil
+	}
+	var timeout *refusal
+	edits := m.Result.Get("tools").Remove(func(definition wire.Value) bool {
+		if timeout != nil {
+			return true
+		}
+		tool := catalog.Listed(definition)
+		f := j.tool(tool)
+		if f != nil {
+			j.logf("hid the tool %.80q: %s", tool.Name, f)
+			if f.Limit != "" { // each of the others could take as long
+				timeout = f
+			}
+		}
+		return f != nil
+	})
+	if len(edits) == 0 || timeout != nil {
+		return nil, timeout
+	}
+	// The list is now this user's own, and changes when the policy does.
+	ttl := m.Result.Get("ttlMs")
+	if ttl.Exists() || m.Result.Get("cacheScope").Exists() || req.message.Params.Get("_meta").Get(wire.MetaVersion).Exists() {
+		edits = append(edits, m.Result.Set("cacheScope", wire.Quote("private")))
+		if ms, err := strconv.ParseFloat(string(ttl.Raw()), 64); err != nil || ms > filteredTTL {
+			edits = append(edits, m.Result.Set("ttlMs", []byte(strconv.Itoa(filteredTTL))))
+		}
+	}
+	return edits, nil
+}

@@ -1,0 +1,149 @@
+package host
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcphost/mcphost/internal/limits"
+	"github.com/mcphost/mcphost/internal/wire"
+)
+
+type code string
+
+const (
+	codeDenied      code = "denied"
+	codeLimit       code = "limit"
+	codeTimeout     code = "timeout"
+	codeInvalid     code = "invalid"
+	codePolicyError code = "policy_error"
+	codeUnavailable code = "server_unavailable"
+)
+
+// An outcome tells the asker what became of its request.
+type outcome string
+
+const (
+	notRun  outcome = "not_run"
+	ran     outcome = "ran" // the answer was withheld
+	unknown outcome = "unknown"
+)
+
+// JSON-RPC error codes.
+const (
+	refusalErrorCode = -31001
+	parseErrorCode   = -32700
+)
+
+// namespace starts the ids and keys that only mcphost may use.
+const namespace = "mcphost/"
+
+func inNamespace(name string) bool {
+	return len(name) >= len(namespace) && strings.EqualFold(name[:len(namespace)], namespace)
+}
+
+// A refusal says why a message did not pass. A model reads it, so mcphost's
+// own reasons never quote the server.
+type refusal struct {
+	Code    code     `json:"code"`
+	Reasons []string `json:"reasons"`
+	Limit   string   `json:"limit,omitempty"`
+	Outcome outcome  `json:"outcome"`
+}
+
+func refuse(c code, format string, args ...any) *refusal {
+	return &refusal{Code: c, Reasons: []string{fmt.Sprintf(format, args...)}}
+}
+
+func invalid(cause error) *refusal {
+	return refuse(codeInvalid, "the message was refused because %v", cause)
+}
+
+// pastLimit refuses for the reason what, such as "the message is larger than".
+func (s *setup) pastLimit(l limits.Limit, what string) *refusal {
+	c := codeLimit
+	if l == limits.StartTimeout || l == limits.CallTimeout {
+		c = codeTimeout
+	}
+	f := refuse(c, "%s %s; the operator can change that with --limit %s=VALUE", what, s.limits.Describe(l), l)
+	f.Limit = l.String()
+	return f
+}
+
+// unreadable explains the fault of a message, or returns nil if it has none.
+func (s *setup) unreadable(fault error) *refusal {
+	switch {
+	case fault == nil:
+		return nil
+	case errors.Is(fault, wire.ErrTooLarge):
+		return s.pastLimit(limits.MessageBytes, "the message is larger than")
+	case errors.Is(fault, wire.ErrTooDeep):
+		return s.pastLimit(limits.Depth, "the message is nested deeper than")
+	case errors.Is(fault, wire.ErrTooManyNodes):
+		return s.pastLimit(limits.Nodes, "the message has more values and keys than")
+	}
+	return invalid(fault)
+}
+
+// malformed refuses a message that cannot be read, or not in one way only.
+func (s *setup) malformed(m *wire.Message, method string) *refusal {
+	if m.Fault != nil {
+		return s.unreadable(m.Fault)
+	}
+	return s.unreadable(m.Ambiguity(method))
+}
+
+// and combines two verdicts on one message. Either may be nil.
+func (f *refusal) and(other *refusal) *refusal {
+	switch {
+	case f == nil || other != nil && f.Code != codeDenied && other.Code == codeDenied:
+		return other
+	case other != nil && other.Code == f.Code:
+		for _, reason := range other.Reasons {
+			if !slices.Contains(f.Reasons, reason) {
+				f.Reasons = append(f.Reasons, reason)
+			}
+		}
+	}
+	return f
+}
+
+func (f *refusal) String() string { return string(f.Code) + ": " + strings.Join(f.Reasons, "; ") }
+
+func (f *refusal) data(o outcome) []byte {
+	withOutcome := *f
+	withOutcome.Outcome = o
+	data, _ := json.Marshal(withOutcome) // strings always marshal
+	return data
+}
+
+func (f *refusal) toolResult(o outcome) []byte {
+	return fmt.Appendf(nil, `{"resultType":"complete","isError":true,"content":[{"type":"text","text":%s}],"_meta":{"%srefusal":%s}}`,
+		wire.Quote("mcphost: "+f.String()), namespace, f.data(o))
+}
+
+func (f *refusal) errorObject(errorCode int, o outcome) []byte {
+	return fmt.Appendf(nil, `{"code":%d,"message":%s,"data":%s}`, errorCode, wire.Quote("mcphost: "+f.String()), f.data(o))
+}
+
+// answer returns the response that refuses req, and logs it. Where a tool's
+// result was expected it is one, so that the model can read why.
+func (s *setup) answer(req *request, f *refusal, o outcome) []byte {
+	if o == ran {
+		s.logf("withheld the answer to %s: %s", req, f)
+	} else {
+		s.logf("refused %s: %s", req, f)
+	}
+	if req.from == client && req.id.Valid() && (req.method == wire.MethodCallTool || req.method == wire.MethodTaskResult && o == ran) {
+		return wire.NewResult(req.id, f.toolResult(o))
+	}
+	return wire.NewError(req.id, f.errorObject(refusalErrorCode, o))
+}
+
+// drop logs that a notification is not forwarded.
+func (s *setup) drop(from side, m *wire.Message, f *refusal) step {
+	s.logf("dropped the %s's notification %.80q: %s", from, m.Method, f)
+	return step{}
+}

@@ -1,0 +1,25 @@
+// Package demo holds the server, the policy and the script of "mcphost demo".
+package demo
+
+// Policy is the Rego that the demo runs under.
+const Policy = `package mcphost.call
+
+deny contains "only drafts may be deleted" if {
+	input.tool.name == "delete_note"
+	not startswith(input.arguments.name, "draft")
+}
+`
+
+// MessageBytes is the demo's message_bytes limit.
+const MessageBytes = "64KiB"
+
+// A Step is one call of the demo.
+type Step struct{ Title, Tool, Arguments string }
+
+// Steps are the demo's calls, in order.
+var Steps = []Step{
+	{"An allowed call passes unchanged.", "read_note", `{"name": "groceries"}`},
+	{"A denied call never reaches the server, and the model is told why.", "delete_note", `{"name": "groceries"}`},
+	{"A reply over its budget is withheld, not cut short.", "read_note", `{"name": "archive"}`},
+	{"The session goes on, and nothing was deleted.", "list_notes", `{}`},
+}

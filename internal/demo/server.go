@@ -1,0 +1,63 @@
+package demo
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// Serve runs a notes server on stdin and stdout. Its notes live in memory.
+func Serve(ctx context.Context) error {
+	n := &notebook{notes: map[string]string{
+		"groceries": "eggs, flour, crème fraîche",
+		"draft":     "Dear all,",
+		"archive":   strings.Repeat("Nothing happened today.\n", 10_000),
+	}}
+	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1"}, nil)
+	readOnly := &mcp.ToolAnnotations{ReadOnlyHint: true}
+	mcp.AddTool(server, &mcp.Tool{Name: "list_notes", Description: "List the names of all notes.", Annotations: readOnly}, n.list)
+	mcp.AddTool(server, &mcp.Tool{Name: "read_note", Description: "Read one note.", Annotations: readOnly}, n.read)
+	mcp.AddTool(server, &mcp.Tool{Name: "delete_note", Description: "Delete one note."}, n.delete)
+	return server.Run(ctx, &mcp.StdioTransport{})
+}
+
+type notebook struct {
+	mu    sync.Mutex
+	notes map[string]string
+}
+
+type noteName struct {
+	Name string `json:"name"`
+}
+
+func (n *notebook) list(context.Context, *mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, any, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return text(strings.Join(slices.Sorted(maps.Keys(n.notes)), ", "))
+}
+
+func (n *notebook) read(_ context.Context, _ *mcp.CallToolRequest, in noteName) (*mcp.CallToolResult, any, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	note, ok := n.notes[in.Name]
+	if !ok {
+		return nil, nil, fmt.Errorf("there is no note %q", in.Name)
+	}
+	return text(note)
+}
+
+func (n *notebook) delete(_ context.Context, _ *mcp.CallToolRequest, in noteName) (*mcp.CallToolResult, any, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.notes, in.Name)
+	return text("deleted " + in.Name)
+}
+
+func text(s string) (*mcp.CallToolResult, any, error) {
+	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: s}}}, nil, nil
+}
