@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/mcphost/mcphost/host"
+)
+
+// A client is a real MCP client, in front of the same relay as any other.
+type client struct {
+	*mcp.ClientSession
+	conn *recordingConn
+}
+
+// withClient runs the server, calls use, and stops the server again.
+func withClient(ctx context.Context, config host.Config, use func(*client) error) error {
+	requests, toHost := io.Pipe()
+	fromHost, replies := io.Pipe()
+	hostDone := make(chan error, 1)
+	go func() {
+		hostDone <- host.Run(ctx, config, requests, replies)
+		requests.Close()
+		replies.Close()
+	}()
+
+	conn := &recordingConn{transport: &mcp.IOTransport{Reader: fromHost, Writer: toHost, MaxLineLength: -1}}
+	// No capabilities: there is no model to sample, and offering roots would
+	// make some servers replace the folders on their command line.
+	options := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "mcphost", Version: version()}, options).Connect(ctx, conn, nil)
+	if err != nil {
+		err = failure{1, fmt.Errorf("could not connect to the server: %w", err)}
+	} else {
+		err = use(&client{session, conn})
+		session.Close()
+	}
+	toHost.Close()
+
+	hostErr := <-hostDone
+	if exit, ok := errors.AsType[*host.ExitError](hostErr); hostErr == nil || ok && exit.Status == 0 {
+		return err
+	}
+	return hostErr
+}
+
+// lastResult returns the latest result as it arrived. The SDK's types would
+// round large numbers and drop members that they do not know.
+func (c *client) lastResult() json.RawMessage { return *c.conn.last.Load() }
+
+// A recordingConn is a transport that remembers the latest result.
+type recordingConn struct {
+	mcp.Connection
+	transport mcp.Transport
+	last      atomic.Pointer[json.RawMessage]
+}
+
+func (c *recordingConn) Connect(ctx context.Context) (_ mcp.Connection, err error) {
+	c.Connection, err = c.transport.Connect(ctx)
+	return c, err
+}
+
+func (c *recordingConn) Read(ctx context.Context) (jsonrpc.Message, error) {
+	message, err := c.Connection.Read(ctx)
+	if response, ok := message.(*jsonrpc.Response); ok {
+		c.last.Store(&response.Result)
+	}
+	return message, err
+}

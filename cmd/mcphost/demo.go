@@ -1,0 +1,92 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcphost/mcphost/host"
+	"github.com/mcphost/mcphost/internal/demo"
+)
+
+const demoServerName = "demo-server"
+
+func demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Watch mcphost at work on a built-in server",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := runDemo(cmd.Context(), cmd.OutOrStdout()); err != nil {
+				return failure{1, fmt.Errorf("the demo failed: %w", err)}
+			}
+			return nil
+		},
+	}
+}
+
+func demoServerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    demoServerName,
+		Short:  "Run the demo's server on stdin and stdout",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE:   func(cmd *cobra.Command, _ []string) error { return demo.Serve(cmd.Context()) },
+	}
+}
+
+func runDemo(ctx context.Context, w io.Writer) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	folder, err := os.MkdirTemp("", "mcphost-demo")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(folder)
+	policyFile := filepath.Join(folder, "notes.rego")
+	if err := os.WriteFile(policyFile, []byte(demo.Policy), 0o600); err != nil {
+		return err
+	}
+
+	fmt.Fprintf(w, "A small notes server is starting behind mcphost, as if a client had run:\n\n")
+	fmt.Fprintf(w, "    mcphost --policy notes.rego --limit message_bytes=%s -- mcphost %s\n\n", demo.MessageBytes, demoServerName)
+	fmt.Fprintf(w, "notes.rego:\n\n%s\n", indent(demo.Policy, "    "))
+	config := host.Config{
+		Command:  []string{self, demoServerName},
+		Name:     "notes",
+		Policies: []string{policyFile},
+		Limits:   map[string]string{"message_bytes": demo.MessageBytes},
+	}
+	err = withClient(ctx, config, func(c *client) error {
+		for i, step := range demo.Steps {
+			result, err := c.call(ctx, step.Tool, step.Arguments)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(w, "\n%d. %s\n   > %s %s\n", i+1, step.Title, step.Tool, step.Arguments)
+			for _, content := range result.Content {
+				fmt.Fprintln(w, indent(describeContent(content), "   < "))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return printText(w, "\nThe server has been stopped. To try one of your own:\n\n    mcphost tools --policy builtin:read-only -- COMMAND [ARG...]")
+}
+
+func indent(text, prefix string) string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.TrimRight(prefix+line, " \n"))
+	}
+	return strings.Join(lines, "\n")
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcphost/mcphost/examples/policies"
+	"github.com/mcphost/mcphost/host"
+	"github.com/mcphost/mcphost/internal/limits"
+	"github.com/mcphost/mcphost/internal/wire"
+)
+
+// serverFlags are the flags of every command that runs a server.
+type serverFlags struct {
+	host.Config
+	settings, limits []string
+}
+
+func addServerFlags(cmd *cobra.Command) *serverFlags {
+	f := new(serverFlags)
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringArrayVar(&f.Policies, "policy", nil, "a .rego file, a folder, or builtin:NAME, as `SOURCE` of rules (repeatable)")
+	flags.StringArrayVar(&f.settings, "set", nil, "`KEY=VALUE` for data.settings.KEY; JSON, or else a string (repeatable)")
+	flags.BoolVar(&f.DryRun, "dry-run", false, "log what policies would refuse, and let it pass; limits still hold")
+	flags.StringArrayVar(&f.limits, "limit", nil, "`NAME=VALUE`, such as message_bytes=16MiB, call_timeout=30s or nodes=off (repeatable)")
+	flags.StringVar(&f.LimitPreset, "limit-preset", "", "start from the limits of a `PRESET`: strict, for a server you do not trust")
+	flags.StringVar(&f.Name, "name", "", "the server's `NAME` in policies and logs (default: from its command)")
+	flags.BoolVar(&f.NoRestart, "no-restart", false, "exit with the server's status when it exits")
+
+	var limitNames []string
+	for _, name := range limits.Names() {
+		limitNames = append(limitNames, name+"=")
+	}
+	for name, complete := range map[string]cobra.CompletionFunc{
+		"policy":       completePolicy,
+		"limit":        cobra.FixedCompletions(limitNames, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
+		"limit-preset": cobra.FixedCompletions([]string{"strict", "default"}, cobra.ShellCompDirectiveNoFileComp),
+		"set":          cobra.NoFileCompletions,
+		"name":         cobra.NoFileCompletions,
+	} {
+		_ = cmd.RegisterFlagCompletionFunc(name, complete) // the flags are defined above
+	}
+	return f
+}
+
+func completePolicy(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	folders, _ := fs.ReadDir(policies.FS, ".")
+	var names []string
+	for _, folder := range folders {
+		if name := "builtin:" + folder.Name(); typed != "" && strings.HasPrefix(name, typed) {
+			names = append(names, name)
+		}
+	}
+	return names, cobra.ShellCompDirectiveDefault
+}
+
+// config returns what the command line asks for, and its operands before "--",
+// of which there may be at most maxOperands.
+func (f *serverFlags) config(cmd *cobra.Command, args []string, maxOperands int) (host.Config, []string, error) {
+	config := f.Config
+	dash := cmd.ArgsLenAtDash()
+	switch {
+	case dash < 0 || dash == len(args):
+		return config, nil, fmt.Errorf("name the server's command after --, as in: %s\nSee %s --help", cmd.UseLine(), cmd.CommandPath())
+	case dash > maxOperands:
+		return config, nil, fmt.Errorf("%q is not expected before --; the form is: %s", args[maxOperands], cmd.UseLine())
+	}
+	config.Command, config.Log = args[dash:], os.Stderr
+
+	settings, err := pairs("--set", "KEY", f.settings)
+	if err != nil {
+		return config, nil, err
+	}
+	config.Settings = map[string]json.RawMessage{}
+	for key, value := range settings {
+		if config.Settings[key] = []byte(value); !json.Valid([]byte(value)) {
+			config.Settings[key] = wire.Quote(value)
+		}
+	}
+	config.Limits, err = pairs("--limit", "NAME", f.limits)
+	return config, args[:dash], err
+}
+
+// pairs splits the values of a repeatable flag. The last one for a key wins.
+func pairs(flag, keyName string, values []string) (map[string]string, error) {
+	split := map[string]string{}
+	for _, pair := range values {
+		key, value, ok := strings.Cut(pair, "=")
+		if key = strings.TrimSpace(key); !ok || key == "" {
+			return nil, fmt.Errorf("%s %q is not of the form %s=VALUE", flag, pair, keyName)
+		}
+		split[key] = value
+	}
+	return split, nil
+}

@@ -1,0 +1,77 @@
+// Command mcphost stands in for an MCP server: it supervises the real one and
+// passes every message through limits and Rego policies.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/mcphost/mcphost/host"
+	"github.com/mcphost/mcphost/internal/oplog"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, stop := cancelOnSignal()
+	defer stop()
+	err := rootCommand().ExecuteContext(ctx)
+
+	status := 2
+	if exit, ok := errors.AsType[*host.ExitError](err); ok {
+		status = exit.Status
+	} else if failed, ok := errors.AsType[failure](err); ok {
+		status, err = failed.status, failed.cause
+	} else if err == nil {
+		status = 0
+	}
+	if err != nil {
+		// Through the log, so that a full stderr cannot keep the process alive.
+		log := oplog.New(os.Stderr)
+		log.Report(err)
+		log.Flush()
+	}
+	return status
+}
+
+// A failure ends a command with a status other than 2, which is for mistakes
+// in flags and files. Without a cause, there is nothing more to say.
+type failure struct {
+	status int
+	cause  error
+}
+
+func (f failure) Error() string {
+	if f.cause != nil {
+		return f.cause.Error()
+	}
+	return fmt.Sprintf("exit status %d", f.status)
+}
+
+// cancelOnSignal returns a context whose cause is the exit status for the first
+// signal to stop.
+func cancelOnSignal() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	// Catching SIGPIPE turns it into a write error. Ignoring it would too, but
+	// the server would inherit that.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{syscall.SIGTERM, os.Interrupt, syscall.SIGHUP} {
+		if !signal.Ignored(s) { // as under nohup
+			signal.Notify(signals, s)
+		}
+	}
+	go func() {
+		select {
+		case s := <-signals:
+			number, _ := s.(syscall.Signal)
+			cancel(failure{status: 128 + int(number)})
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcphost/mcphost/host"
+)
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "mcphost [flags] -- COMMAND [ARG...]",
+		Short: "Stand in for an MCP server, under Rego policy",
+		Long: `mcphost stands in for an MCP server. In your client's config, put "mcphost --"
+before the server's command. mcphost runs the server, restarts it if it dies,
+leaves none of its processes behind, and passes every message through limits
+and your Rego policies. What they allow goes through unchanged.
+
+Exit status: 0 after the client closes stdin; 1 when the server is given up on;
+2 for a bad flag or policy; 126 when the command cannot or may not be run; 127
+when it is not found.`,
+		Example: `  mcphost demo
+  mcphost --policy builtin:read-only -- npx -y @modelcontextprotocol/server-filesystem /srv
+  mcphost tools --policy policy.rego -- ./server`,
+		Args:                       cobra.ArbitraryArgs,
+		Version:                    version(),
+		SilenceErrors:              true,
+		SilenceUsage:               true,
+		SuggestionsMinimumDistance: 2,
+	}
+	root.SetVersionTemplate("mcphost {{.Version}}\n")
+	flags := addServerFlags(root)
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 && cmd.ArgsLenAtDash() < 0 {
+			if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+				return fmt.Errorf("there is no command %q; did you mean %q?", args[0], similar[0])
+			}
+		}
+		config, _, err := flags.config(cmd, args, 0)
+		if err != nil {
+			return err
+		}
+		return host.Run(cmd.Context(), config, os.Stdin, os.Stdout)
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nThe server's command and its own flags go after --. See %s --help", err, cmd.CommandPath())
+	})
+	root.AddCommand(demoCommand(), demoServerCommand(), toolsCommand(), callCommand(), versionCommand())
+	return root
+}
