@@ -19,7 +19,7 @@ func BenchmarkStartAndStop(b *testing.B) {
 		{"well-behaved", `echo; exec cat`, false},
 		{"stubborn", `(detached &) >&2; stubborn`, false},
 		{"200 stubborn under load", `trap '' TERM; for i in $(seq 200); do sleep 60 & done; stubborn`, true},
-		{"50 spinning", `trap '' TERM; for i in $(seq 50); do (while :; do :; done) & done; stubborn`, false},
+		{"100 spinning", `trap '' TERM; for i in $(seq 100); do (while :; do :; done) & done; stubborn`, false},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			if c.load {
@@ -73,15 +73,16 @@ func BenchmarkKeeperMemory(b *testing.B) {
 }
 
 func BenchmarkRead(b *testing.B) {
-	for _, kib := range []int{64, 1024} {
+	for _, kib := range []int{64, 256, 1024} {
 		b.Run(fmt.Sprint(kib, " KiB pipe"), func(b *testing.B) {
-			f := run(b, shell(`exec dd if=/dev/zero bs=1048576`))
+			f := run(b, shell(`read _; exec dd if=/dev/zero bs=1048576`))
 			raw, _ := f.pipes.stdout.file.SyscallConn()
 			_ = raw.Control(func(fd uintptr) {
 				if _, err := unix.FcntlInt(fd, unix.F_SETPIPE_SZ, kib<<10); err != nil {
 					b.Error(err)
 				}
 			})
+			fmt.Fprintln(f.Stdin)
 			reply := make([]byte, 1<<20)
 			b.SetBytes(int64(len(reply)))
 			for b.Loop() {

@@ -69,6 +69,7 @@ func TestSignalledKeeperEndsItsTree(t *testing.T) {
 func TestOwnerSweepsUpAfterAKilledKeeper(t *testing.T) {
 	f := run(t, shell(`(stubborn &); (detached & wait) & stubborn`))
 	members := []*os.Process{f.member(), f.member(), f.member()}
+	f.wantStopErr = errKeeperLost
 	send(t, f.processes.keeper, syscall.SIGKILL)
 	f.wantStatus(137)
 	f.wantOutput(f.out, "")
@@ -102,6 +103,19 @@ func TestKeeperReapsOrphansWhileTheRootRuns(t *testing.T) {
 	eventually(t, "the orphan is reaped", func() bool { return !exists(orphan) })
 	f.Stdin.Close()
 	f.wantStatus(8)
+}
+
+func TestLoggingAfterEOFDoesNotKillADescendant(t *testing.T) {
+	t.Parallel()
+	done := t.TempDir() + "/done"
+	f := run(t, shell(`trap '' TERM; (until [ -e "$1.go" ]; do sleep 0.01; done; echo log; echo log >&2; : >"$1") &`, done))
+	f.wantOutput(f.Stdout, "")
+	f.wantOutput(f.Stderr, "")
+	writeFile(t, done+".go", "", 0o600)
+	f.stop()
+	if _, err := os.Stat(done); err != nil {
+		t.Errorf("it did not finish cleaning up: %v", err)
+	}
 }
 
 func TestKeeperRefusesToRunWithoutAnOwner(t *testing.T) {

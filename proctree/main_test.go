@@ -2,6 +2,7 @@ package proctree
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -22,8 +23,8 @@ var roles = map[string]func(args []string){
 		dir, _ := os.Getwd()
 		fmt.Printf("%q\n%q\n%q\n", os.Args, os.Environ(), dir)
 	},
-	"idle": func([]string) {
-		fmt.Println(os.Getpid())
+	"read a byte": func([]string) {
+		fmt.Println(os.Stdin.Read(make([]byte, 1)))
 		time.Sleep(time.Minute)
 	},
 }
@@ -49,6 +50,8 @@ type fixture struct {
 	*Tree
 	tb  testing.TB
 	out *bufio.Reader
+
+	wantStopErr error
 }
 
 func run(tb testing.TB, cmd Command) *fixture {
@@ -57,15 +60,15 @@ func run(tb testing.TB, cmd Command) *fixture {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	f := &fixture{tree, tb, bufio.NewReader(tree.Stdout)}
+	f := &fixture{Tree: tree, tb: tb, out: bufio.NewReader(tree.Stdout)}
 	tb.Cleanup(f.finish)
 	return f
 }
 
 func (f *fixture) stop() {
 	f.tb.Helper()
-	if err := await(f.tb, "Stop", f.Stop); err != nil {
-		f.tb.Error(err)
+	if err := await(f.tb, "Stop", f.Stop); !errors.Is(err, f.wantStopErr) {
+		f.tb.Errorf("Stop: got %v, want %v", err, f.wantStopErr)
 	}
 }
 

@@ -148,4 +148,4 @@ func (s *session) alive() (pids []int) {
 	return pids
 }
 
-func (s *session) release() {}
+func (s *session) release() error { return nil }

@@ -1,6 +1,7 @@
 package proctree
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -15,7 +16,15 @@ import (
 	"github.com/mcphost/mcphost/proctree/internal/keeper"
 )
 
-const ioctlBufferedBytes = unix.TIOCINQ
+const (
+	ioctlBufferedBytes = unix.TIOCINQ
+
+	// stdoutCapacity moves large replies half again as fast as the default of
+	// 64 KiB. More gains nothing, and draws on the user's quota for all pipes.
+	stdoutCapacity = 256 << 10
+)
+
+var errKeeperLost = errors.New("the process tree's keeper was killed, so a detached process may have survived")
 
 // processes is the owner's side of a keeper, which does the work unless it is
 // killed or stopped.
@@ -30,6 +39,7 @@ type processes struct {
 }
 
 func launch(cmd Command, files stdio) (*processes, error) {
+	_, _ = unix.FcntlInt(files[1].Fd(), unix.F_SETPIPE_SZ, stdoutCapacity)
 	p, err := startKeeper(files)
 	if err != nil {
 		// Flattened, so that a missing /proc does not read as "command not found".
@@ -40,7 +50,7 @@ func launch(cmd Command, files stdio) (*processes, error) {
 		return p, nil
 	}
 	p.beginStop()
-	p.awaitRest()
+	_ = p.awaitRest()
 	if err != nil {
 		return nil, fmt.Errorf("its keeper failed: %w", err)
 	}
@@ -91,17 +101,20 @@ func (p *processes) awaitRoot() int {
 	return status
 }
 
-func (p *processes) awaitRest() (survivors []int) {
+func (p *processes) awaitRest() (err error) {
 	defer p.control.Close()
-	if !keeper.ReadGone(p.control) && p.awaitKeeperExit() {
-		survivors = p.sweep()
+	if !keeper.ReadGone(p.control) {
+		err = errKeeperLost
+		if p.awaitKeeperExit() {
+			err = cmp.Or(survivorsError(p.sweep()), err)
+		}
 	}
 	p.mu.Lock()
 	p.reaped = true
 	p.mu.Unlock()
 	// An error means that the program ignores SIGCHLD, and there is no zombie.
 	_, _ = p.keeper.Wait()
-	return survivors
+	return err
 }
 
 // awaitKeeperExit reports whether the keeper is left as our zombie.

@@ -111,10 +111,10 @@ func (j *job) alive() []int {
 	return pids
 }
 
-func (j *job) release() {
+func (j *job) release() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	_ = windows.CloseHandle(j.root)
-	_ = windows.CloseHandle(j.handle)
+	err := errors.Join(windows.CloseHandle(j.root), windows.CloseHandle(j.handle))
 	j.handle = 0
+	return os.NewSyscallError("CloseHandle", err)
 }

@@ -14,7 +14,7 @@ type family interface {
 	terminate()
 	kill()
 	alive() []int
-	release()
+	release() error
 }
 
 // A supervisor takes the keeper's steps from inside the owning process, on
@@ -24,6 +24,7 @@ type supervisor struct {
 	beginStop func()
 
 	status        int
+	releaseErr    error
 	exited, ended chan struct{}
 }
 
@@ -42,7 +43,7 @@ func supervise(f family) *supervisor {
 	go func() {
 		s.end(stop)
 		<-s.exited
-		f.release()
+		s.releaseErr = f.release()
 		close(s.ended)
 	}()
 	return s
@@ -53,10 +54,9 @@ func (s *supervisor) awaitRoot() int {
 	return s.status
 }
 
-// awaitRest has no survivors to report: it waits for as long as there are any.
-func (s *supervisor) awaitRest() []int {
+func (s *supervisor) awaitRest() error {
 	<-s.ended
-	return nil
+	return s.releaseErr
 }
 
 func (s *supervisor) end(stop <-chan struct{}) {

@@ -37,7 +37,7 @@ func (f *fakeFamily) record(event string) {
 func (f *fakeFamily) waitForRoot() int { <-f.rootExit; return 42 }
 func (f *fakeFamily) terminate()       { f.record("terminate") }
 func (f *fakeFamily) kill()            { f.record("kill") }
-func (f *fakeFamily) release()         { f.record("release") }
+func (f *fakeFamily) release() error   { f.record("release"); return nil }
 
 func (f *fakeFamily) alive() []int {
 	f.mu.Lock()
@@ -70,8 +70,8 @@ func TestSupervisorKeepsTheTimetable(t *testing.T) {
 					f.record("EOF")
 					s.beginStop()
 				}
-				if status, survivors := s.awaitRoot(), s.awaitRest(); status != 42 || survivors != nil {
-					t.Errorf("status %d, survivors %v", status, survivors)
+				if status, err := s.awaitRoot(), s.awaitRest(); status != 42 || err != nil {
+					t.Errorf("status %d, error %v", status, err)
 				}
 				if !slices.Equal(f.log, c.want) {
 					t.Errorf("got %q, want %q", f.log, c.want)

@@ -37,8 +37,8 @@ type Tree struct {
 	exited chan struct{} // closed once status is set
 	status int
 
-	ended     chan struct{} // closed once survivors is set
-	survivors []int
+	ended  chan struct{} // closed once endErr is set
+	endErr error
 
 	stop func() error
 }
@@ -95,8 +95,8 @@ func (t *Tree) Wait() int {
 
 // Stop ends the tree: it closes Stdin, then sends SIGTERM and at last SIGKILL
 // to whatever remains, deepest first. It returns as soon as the tree is gone,
-// and within two seconds; an error names the pids that survived. Unread output
-// stays readable.
+// and within two seconds. An error names the pids that survived, or says that
+// the tree's end could not be confirmed. Unread output stays readable.
 //
 // Stop may be called repeatedly and concurrently. Every call waits for the
 // first, and returns the same result.
@@ -109,7 +109,7 @@ func (t *Tree) watch() {
 	close(t.exited)
 	cutoff := time.AfterFunc(grace.AfterRoot, t.pipes.cutOffOutput)
 	t.pipes.stdin.Close()
-	t.survivors = t.processes.awaitRest()
+	t.endErr = t.processes.awaitRest()
 	cutoff.Stop()
 	t.pipes.cutOffOutput()
 	close(t.ended)
@@ -120,11 +120,11 @@ func (t *Tree) stopOnce() error {
 	t.processes.beginStop()
 	t.pipes.stdin.Close()
 	if t.endsBy(began.Add(grace.Overdue)) {
-		return survivorsError(t.survivors)
+		return t.endErr
 	}
 	t.processes.kill()
 	if t.endsBy(began.Add(grace.Limit)) {
-		return survivorsError(t.survivors)
+		return t.endErr
 	}
 	// A root that cannot be killed must not strand the readers as well.
 	t.pipes.cutOffOutput()
@@ -132,7 +132,7 @@ func (t *Tree) stopOnce() error {
 		return err
 	}
 	if t.endsBy(time.Now().Add(grace.AfterRoot)) {
-		return survivorsError(t.survivors)
+		return t.endErr
 	}
 	return errors.New("could not confirm that the process tree is gone")
 }

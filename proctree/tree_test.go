@@ -43,13 +43,13 @@ func TestRootGetsExactlyItsCommand(t *testing.T) {
 
 func TestStopUnblocksAWrite(t *testing.T) {
 	t.Parallel()
-	f := run(t, role("idle"))
-	f.line()
+	f := run(t, role("read a byte"))
 	failed := make(chan error)
 	go func() {
 		_, err := f.Stdin.Write(make([]byte, 8<<20))
 		failed <- err
 	}()
+	f.line()
 	f.stop()
 	if await(t, "Write", func() error { return <-failed }) == nil {
 		t.Error("a Write that nobody read succeeded")
@@ -59,7 +59,9 @@ func TestStopUnblocksAWrite(t *testing.T) {
 func TestStopAndWaitFromManyGoroutines(t *testing.T) {
 	f := run(t, role("cat"))
 	fmt.Fprintln(f.Stdin, "ready")
-	f.line()
+	if got := f.line(); got != "ready" {
+		t.Errorf("echoed %q", got)
+	}
 	var callers sync.WaitGroup
 	for range 8 {
 		callers.Go(func() { f.wantStatus(0) })

@@ -5,7 +5,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-	"unsafe"
 
 	"github.com/mcphost/mcphost/proctree/internal/grace"
 )
@@ -34,8 +33,9 @@ func (k *keeper) keep() {
 	if k.awaitRoot() || k.goneWithin(grace.AfterRoot) {
 		return
 	}
+	killAt := time.Now().Add(grace.AfterTerm)
 	k.terminate()
-	if k.goneWithin(grace.AfterTerm) {
+	if k.goneWithin(time.Until(killAt)) {
 		return
 	}
 	for began := time.Now(); ; {
@@ -110,50 +110,4 @@ func exitStatus(status syscall.WaitStatus) int {
 		return 128 + int(status.Signal())
 	}
 	return status.ExitStatus()
-}
-
-// terminate follows SIGTERM with SIGCONT, so that a stopped process sees it.
-func (k *keeper) terminate() {
-	w := newWalk(0, syscall.SIGTERM, syscall.SIGCONT)
-	for _, child := range w.children(os.Getpid()) {
-		if w.signalChild(child) {
-			continue
-		}
-		// Without a pidfd, the only safe way to reach deeper is through the
-		// group that the child leads, if it leads one.
-		for _, sig := range w.after {
-			if syscall.Kill(-child, sig) != nil {
-				_ = syscall.Kill(child, sig)
-			}
-		}
-	}
-}
-
-// kill needs no pidfd to finish: each round makes the keeper the parent of the
-// next generation.
-func (k *keeper) kill() {
-	w := newKillingWalk()
-	for _, child := range w.children(os.Getpid()) {
-		if !w.signalChild(child) {
-			_ = syscall.Kill(child, syscall.SIGKILL)
-		}
-		killGroupOfZombie(child)
-	}
-}
-
-// killGroupOfZombie catches a process that forks and exits faster than it can
-// be found, since no fork escapes a signal to its group. A zombie keeps its
-// group's id from being recycled, and a group never spans sessions, so it
-// holds only descendants, unless it is the keeper's own.
-func killGroupOfZombie(child int) {
-	const byPID = 1
-	var info [32]int32 // siginfo_t, whose first field is the signal
-	_, _, errno := syscall.Syscall6(syscall.SYS_WAITID, byPID, uintptr(child), uintptr(unsafe.Pointer(&info)),
-		syscall.WEXITED|syscall.WNOHANG|syscall.WNOWAIT, 0, 0)
-	if errno != 0 || info[0] == 0 {
-		return
-	}
-	if group, err := syscall.Getpgid(child); err == nil && group > 1 && group != syscall.Getpgrp() {
-		_ = syscall.Kill(-group, syscall.SIGKILL)
-	}
 }

@@ -40,6 +40,7 @@ func run() int {
 		k.report(0)
 		return 1
 	}
+	holdOutputOpen()
 	letGo()
 	k.report(0)
 	k.keep()
@@ -90,6 +91,14 @@ func startRoot(request Request) (int, error) {
 		// In a group of its own, a script's "kill 0" misses the keeper.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
 	})
+}
+
+// holdOutputOpen keeps a reader on stdout and stderr. Otherwise a process that
+// logs while it cleans up would die of SIGPIPE once the owner has hung up.
+func holdOutputOpen() {
+	for _, path := range []string{"/proc/self/fd/1", "/proc/self/fd/2"} {
+		_, _ = syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	}
 }
 
 // letGo releases what the keeper held only to pass on to the root, and takes

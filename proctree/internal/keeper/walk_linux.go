@@ -6,6 +6,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/mcphost/mcphost/proctree/internal/grace"
 )
 
 // A pidfd refers to one process for good, whatever becomes of its pid.
@@ -51,7 +53,7 @@ type walk struct {
 }
 
 func newWalk(before syscall.Signal, after ...syscall.Signal) *walk {
-	return &walk{childLister(), before, after, time.Now().Add(200 * time.Millisecond)}
+	return &walk{childLister(), before, after, time.Now().Add(grace.AfterTerm / 2)}
 }
 
 // newKillingWalk freezes each parent, or it could replace its dying children.
