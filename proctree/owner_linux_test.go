@@ -100,8 +100,9 @@ func startOwner(t *testing.T, condition, script string, pids int) *owner {
 	return o
 }
 
-// escapists prints five pids, the keeper's among them.
-const escapists = `echo $PPID; (detached &); (detached & wait) & stubborn & stubborn`
+// escapists prints five pids, the keeper's first.
+const escapists = `echo $PPID; (detached &); (detached & wait) &
+	(trap 'echo got SIGTERM; exit' TERM; idle & wait; sleep 60 & wait) & stubborn`
 
 func TestNothingSurvivesSIGKILLOfTheOwner(t *testing.T) {
 	for name, sign := range map[string]int{"process": 1, "group": -1} {
@@ -120,13 +121,16 @@ func TestStopLeavesNothingUnderAnyCondition(t *testing.T) {
 	for _, condition := range []string{"ordinary", "no pidfds", "pidfds refused", "ignores SIGCHLD"} {
 		t.Run(condition, func(t *testing.T) {
 			t.Parallel()
-			polite := `(trap 'echo got SIGTERM; exit' TERM; idle & wait) & `
-			o := startOwner(t, condition, polite+escapists, 6)
+			o := startOwner(t, condition, escapists, 5)
 			o.stdin.Close()
 			for _, want := range []string{"got SIGTERM", "<nil>"} {
 				if got := readLine(t, o.out); got != want {
 					t.Errorf("got %q, want %q", got, want)
 				}
+			}
+			if condition == "ignores SIGCHLD" {
+				// The kernel reaps the keeper then, just after waking its owner.
+				eventually(t, "the keeper is reaped", func() bool { return !exists(o.members[0]) })
 			}
 			for _, p := range o.members {
 				if exists(p) {

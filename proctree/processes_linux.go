@@ -19,8 +19,8 @@ import (
 const (
 	ioctlBufferedBytes = unix.TIOCINQ
 
-	// stdoutCapacity moves large replies half again as fast as the default of
-	// 64 KiB. More gains nothing, and draws on the user's quota for all pipes.
+	// stdoutCapacity moves large replies about a third faster than the default
+	// of 64 KiB. More gains little, and draws on the user's quota for all pipes.
 	stdoutCapacity = 256 << 10
 )
 

@@ -16,6 +16,7 @@ func TestStatus(t *testing.T) {
 	}
 }
 
+// Shells with a handler wait twice, since SIGTERM reaches their child first.
 func TestStopTakesOnlyTheStepsNeeded(t *testing.T) {
 	for name, c := range map[string]struct {
 		script string
@@ -23,7 +24,7 @@ func TestStopTakesOnlyTheStepsNeeded(t *testing.T) {
 	}{
 		"EOF":     {`echo $$; read _; exit 5`, 5},
 		"SIGTERM": {`idle`, 143},
-		"handler": {`trap 'exit 6' TERM; sleep 60 & echo $$; wait`, 6},
+		"handler": {`trap 'exit 6' TERM; sleep 60 & echo $$; wait; sleep 60 & wait`, 6},
 		"stopped": {`trap 'exit 7' TERM; echo $$; kill -STOP $$; sleep 60`, 7},
 		"SIGKILL": {`stubborn`, 137},
 	} {
@@ -43,7 +44,7 @@ func TestStopTakesOnlyTheStepsNeeded(t *testing.T) {
 func TestSIGTERMReachesEveryLevel(t *testing.T) {
 	t.Parallel()
 	f := run(t, shell(`
-		("$0" role setsid 'trap "echo cleaned up; exit" TERM; sleep 60 & echo ready; wait' & trap '' TERM; wait) &
+		("$0" role setsid 'trap "echo cleaned up; exit" TERM; sleep 60 & echo ready; wait; sleep 60 & wait' & trap '' TERM; wait) &
 		trap '' TERM; wait`))
 	f.line()
 	f.stop()
