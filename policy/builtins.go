@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -31,8 +32,11 @@ var withheldBuiltins = []string{ast.HTTPSend.Name, ast.NetLookupIPAddr.Name, ast
 var capabilities = sync.OnceValue(func() *ast.Capabilities {
 	c := ast.CapabilitiesForThisVersion(ast.CapabilitiesRegoVersion(ast.RegoV1))
 	c.Builtins = slices.DeleteFunc(c.Builtins, func(b *ast.Builtin) bool { return slices.Contains(withheldBuiltins, b.Name) })
-	c.Builtins = append(c.Builtins, pathWithin, pathResolve)
-	c.AllowNet = []string{} // nil would allow every host
+	for _, builtin := range builtins {
+		c.Builtins = append(c.Builtins, builtin.Decl)
+	}
+	slices.SortFunc(c.Builtins, func(a, b *ast.Builtin) int { return strings.Compare(a.Name, b.Name) }) // as OPA keeps them
+	c.AllowNet = []string{}                                                                             // nil would allow every host
 	return c
 })
 

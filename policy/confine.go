@@ -16,31 +16,15 @@ var matchSchema, verifySchema = ast.JSONMatchSchema, ast.JSONSchemaVerify
 
 func confined(name string) string { return "mcphost.confined." + name }
 
-// confineSchemaBuiltins redirects every mention of those built-ins to its confined twin.
+// confine points a mention of those built-ins at the confined twin.
 // A query cannot override a built-in under OPA's own name for it.
-func confineSchemaBuiltins(compiled modules) {
-	redirect := func(term **ast.Term) {
-		for _, builtin := range []*ast.Builtin{matchSchema, verifySchema} {
-			if (*term).Value.Compare(builtin.Ref()) == 0 {
-				*term = ast.NewTerm(ast.MustParseRef(confined(builtin.Name))).SetLocation((*term).Location)
-			}
+func confine(term *ast.Term) *ast.Term {
+	for _, builtin := range []*ast.Builtin{matchSchema, verifySchema} {
+		if term.Value.Compare(builtin.Ref()) == 0 {
+			return ast.NewTerm(ast.MustParseRef(confined(builtin.Name))).SetLocation(term.Location)
 		}
 	}
-	visitor := ast.NewGenericVisitor(func(node any) bool {
-		switch node := node.(type) {
-		case *ast.Expr:
-			if call, ok := node.Terms.([]*ast.Term); ok {
-				redirect(&call[0])
-			}
-		case *ast.With:
-			redirect(&node.Target)
-			redirect(&node.Value)
-		}
-		return false
-	})
-	for _, module := range compiled {
-		visitor.Walk(module)
-	}
+	return term
 }
 
 func withoutFileRefs(builtin *ast.Builtin, schemaOperand int) *topdown.Builtin {

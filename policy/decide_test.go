@@ -83,6 +83,11 @@ func TestNotFiresOnAMissingOperand(t *testing.T) {
 func TestFailuresAreErrors(t *testing.T) {
 	for _, c := range []struct{ rules, arguments, want string }{
 		{deny(`startswith(input.arguments.x, "a")`), `{"x":1}`, "p.rego:2: eval_type_error"},
+		{deny(`endswith(input.arguments.x, "a")`), `{"x":["a"]}`, "p.rego:2: eval_type_error"},
+		{deny(`glob.match("/etc/*", ["/"], input.arguments.x)`), `{"x":["/etc/a"]}`, "p.rego:2: eval_type_error"},
+		{deny(`strings.any_prefix_match(input.arguments.x, ["a"])`), `{"x":{}}`, "p.rego:2: eval_type_error"},
+		{deny(`strings.any_suffix_match(input.arguments.x, ["a"])`), `{"x":1}`, "p.rego:2: eval_type_error"},
+		{deny("bad(input.arguments.x)") + `bad(x) if startswith(x, "a")`, `{"x":1}`, "p.rego:3: eval_type_error"},
 		{deny(`not startswith(input.arguments.x, "a")`), `{"x":1}`, "p.rego:2: eval_type_error"},
 		{"allow := x if some x in input.arguments.x", `{"x":[true,false]}`, "p.rego:2: eval_conflict_error"},
 		{"allow := input.arguments.x", `{"x":"yes"}`, "p.rego:2: allow must be a boolean"},
@@ -94,7 +99,8 @@ func TestFailuresAreErrors(t *testing.T) {
 		{deny("input.arguments.x > 1"), `{"x":1e999999999}`, "exponent"},
 		{deny("input.arguments.x > 1"), `{"x":1E-99999999999999999999}`, "exponent"},
 		{deny("input.arguments.x > 1"), `{"x":` + strings.Repeat("9", 5000) + `}`, "digits"},
-		{deny("json.unmarshal(input.arguments.x) > 1"), `{"x":"1e999999999"}`, "panicked"},
+		{deny("json.unmarshal(input.arguments.x) > 1"), `{"x":"1e999999999"}`, "p.rego"},
+		{deny("to_number(input.arguments.x) > 1"), `{"x":"1e999999999"}`, "p.rego"},
 	} {
 		t.Run(c.rules, func(t *testing.T) {
 			got, err := loadRules(t, c.rules).Decide(t.Context(), Call, fields{"arguments": c.arguments}.raw())

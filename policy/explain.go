@@ -48,6 +48,10 @@ func (s *source) describe(e *ast.Error) string {
 		return cause + "; check the spelling and the type of each step"
 	case strings.Contains(e.Message, "conflicting rules"):
 		return cause + "; give all rules of one name the same form"
+	case strings.Contains(e.Message, "arity mismatch"):
+		return cause + "; pass the operands that it wants"
+	case strings.HasSuffix(e.Message, "assigned above"):
+		return cause + "; a variable gets one value, so use another name, or == to compare"
 	case e.Code == ast.RecursionErr:
 		return cause + "; Rego has no recursion, so use walk or graph.reachable"
 	case e.Code == ast.TypeErr && e.Details != nil:

@@ -103,6 +103,12 @@ func TestRulesThatCannotApplyDoNotLoad(t *testing.T) {
 		// Syntax.
 		{"deny[msg] { msg := \"no\" }", "p.rego:2: `if` keyword is required before rule body; this is Rego v0"},
 		{"deny contains “no”", "curly quotes"},
+		{deny("input.tool.name == 'a'"), "between double quotes"},
+		{deny("input.tool.listed && input.tool.changed"), "a line of its own"},
+		{deny("x := 1; x := 2"), "use another name"},
+		{deny(`startswith("a")`), "pass the operands"},
+		{deny(`re_match("a", input.tool.name)`), "use its replacement"},
+		{deny("limits.writ > 1") + `limits := {"write": 1}`, "undefined ref: data.mcphost.call.limits.writ"},
 		{"# package of nothing", "start the file with"},
 	} {
 		t.Run(c.rules, func(t *testing.T) { wantOneProblem(t, c.rules, nil, c.want) })

@@ -54,7 +54,7 @@ func (s *source) checkUsed(used map[*ast.Rule]bool, ps *problems) bool {
 			case isEntryPackage(module):
 				ps.add(at(rule.Location), "rule %s is not one that mcphost evaluates, and no such rule uses it; %s",
 					ruleName(rule), suggest(ruleName(rule), effectNames(),
-						"name it "+strings.Join(effectNames(), ", ")+", use it from one of those, or delete it"))
+						"rename it to one of "+strings.Join(effectNames(), "/")+", use it from such a rule, or delete it"))
 			case !module.Package.Path.HasPrefix(entryRoot) && effectOf(rule) != nil:
 				ps.add(at(module.Package.Location), "rule %s has no effect in package %s; %s",
 					ruleName(rule), name, suggestOneOf(name, entryPackages()))

@@ -71,14 +71,19 @@ func explainParseError(name, text string, err error, ps *problems) {
 		if e.Location != nil {
 			where.line = e.Location.Row
 		}
+		line := lines[min(max(where.line, 1), len(lines))-1]
 		remedy := "fix the syntax at or just before this line"
 		switch {
 		case asV0 == nil:
 			remedy = "this is Rego v0, so write `deny contains msg if {` and `allow if {`, or run `opa fmt --v0-v1`"
 		case strings.Contains(e.Message, "empty module") || strings.Contains(e.Message, "package expected"):
 			remedy = "start the file with a line such as `package mcphost.call`"
-		case where.line > 0 && where.line <= len(lines) && strings.ContainsAny(lines[where.line-1], "“”‘’\u00a0"):
+		case strings.ContainsAny(line, "“”‘’\u00a0"):
 			remedy = "replace the curly quotes or no-break spaces on this line with plain ones"
+		case strings.Contains(line, "&&") || strings.Contains(line, "||"):
+			remedy = "for && put each condition on a line of its own, and for || write two rules"
+		case strings.Contains(line, "'") && strings.Contains(e.Message, "illegal token"):
+			remedy = "put strings between double quotes"
 		}
 		// The parser's later errors on a line are echoes of its first.
 		if !ps.has(where) {

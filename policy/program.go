@@ -35,12 +35,12 @@ func compile(part part, ps *problems) *program {
 	schemas := ast.NewSchemaSet()
 	schemas.Put(ast.SchemaRootRef, inputSchemas()[p].document)
 	// METADATA schemas stay off: they could replace ours, or fetch a $ref.
-	compiler := newCompiler().WithSchemas(schemas).WithUseTypeCheckAnnotations(false)
+	compiler := newCompiler().WithSchemas(schemas).WithUseTypeCheckAnnotations(false).
+		WithStageAfterID(ast.StageCheckDeprecatedBuiltins, ast.CompilerStageDefinition{Name: "Harden", Stage: harden})
 	if compiler.Compile(src.only(part.rules)); compiler.Failed() {
 		src.explain(compiler.Errors, ps)
 		return nil
 	}
-	confineSchemaBuiltins(compiler.Modules)
 	prog := &program{
 		source:     src.name,
 		notAllowed: fmt.Sprintf("not allowed by %s (%s)", src.name, p.packageName()),

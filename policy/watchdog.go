@@ -3,6 +3,7 @@ package policy
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,7 +36,10 @@ func (w *watchdog) run(ctx context.Context, decide func(context.Context) (Decisi
 	}
 	if ctx.Err() == nil {
 		done := make(chan outcome, 1)
-		go func() { done <- withoutPanic(ctx, decide) }()
+		go func() {
+			growStack()
+			done <- withoutPanic(ctx, decide)
+		}()
 		select {
 		case o := <-done:
 			// A built-in that saw ctx end fails in its own words, which would hide the timeout.
@@ -49,6 +53,15 @@ func (w *watchdog) run(ctx context.Context, decide func(context.Context) (Decisi
 		}
 	}
 	return Decision{}, fmt.Errorf("evaluation did not finish: %w", ctx.Err())
+}
+
+// growStack enlarges a new goroutine's stack while it is still empty. Left to OPA's deep recursion,
+// the stack is copied at each doubling, which takes longer than the evaluation.
+//
+//go:noinline
+func growStack() {
+	var frame [40 << 10]byte
+	runtime.KeepAlive(&frame)
 }
 
 func withoutPanic(ctx context.Context, decide func(context.Context) (Decision, error)) (o outcome) {
