@@ -1,0 +1,83 @@
+//go:build unix
+
+package policy
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var regoBlock = regexp.MustCompile("(?ms)^ *```rego\n(.*?)^ *```")
+
+func regoBlocks(t *testing.T, page string) []string {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	var blocks []string
+	for _, match := range regoBlock.FindAllStringSubmatch(string(text), -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
+func TestReadmeExamplesLoad(t *testing.T) {
+	for _, block := range regoBlocks(t, "../README.md") {
+		if set := loadRules(t, block); !slices.ContainsFunc(points, set.Has) {
+			t.Errorf("no rule applies in:\n%s", block)
+		}
+	}
+}
+
+func callOf(tool, arguments, session string) fields {
+	return fields{"server": `{"name":"s"}`, "tool": `{"name":"` + tool + `"}`, "arguments": arguments, "session": session}
+}
+
+func TestReferenceExamplesDoWhatTheySay(t *testing.T) {
+	recent := func(age string) string {
+		return `{"recent":[` + strings.Repeat(`{"age_ms":1},`, 9) + `{"age_ms":` + age + `}]}`
+	}
+	examples := []struct{ allowed, denied []fields }{
+		{
+			[]fields{callOf("write_file", `{"path":"/srv/out/a"}`, ""), callOf("read_file", `{"path":"/srv/a"}`, "")},
+			[]fields{callOf("write_file", `{"path":"/srv/out/../a"}`, ""), callOf("edit_file", `{}`, "")},
+		}, {
+			[]fields{{"tool": `{"read_only":true}`}, callOf("create_issue", `{"owner":"acme"}`, "")},
+			[]fields{callOf("create_issue", `{"owner":"other"}`, ""), callOf("create_issue", `{}`, "")},
+		}, {
+			[]fields{callOf("send_mail", "{}", `{"labels":[]}`), callOf("fetch", "{}", recent("60000"))},
+			[]fields{callOf("send_mail", "{}", `{"labels":["read the web"]}`), callOf("fetch", "{}", recent("59999"))},
+		}, {
+			[]fields{callOf("t", "{}", `{"calls":{"s":{"t":99}}}`)},
+			[]fields{callOf("t", "{}", `{"calls":{"s":{"t":100}}}`)},
+		}, {
+			[]fields{callOf("t", `{"path":"/nobody/a"}`, "")},
+			[]fields{callOf("t", `{"path":"/nobody/a/../.SSH/id"}`, "")},
+		}, {
+			[]fields{callOf("t", `{"mode":"safe"}`, "")},
+			[]fields{callOf("t", `{"mode":"fast"}`, ""), callOf("t", `{}`, "")},
+		},
+	}
+	blocks := regoBlocks(t, "../docs/policies.md")
+	if len(blocks) != len(examples) {
+		t.Fatalf("the page has %d examples, and this test has cases for %d", len(blocks), len(examples))
+	}
+	for i, block := range blocks {
+		set := loadRules(t, block)
+		for want, inputs := range map[bool][]fields{true: examples[i].allowed, false: examples[i].denied} {
+			for _, in := range inputs {
+				if got := mustDecide(t, set, Call, in); got.Allowed != want {
+					t.Errorf("%s\non %v: got %+v", block, in, got)
+				}
+			}
+		}
+	}
+}
