@@ -54,8 +54,10 @@ const maxSchemas = 1000
 
 func (p *position) expand() {
 	seenRefs := map[string]bool{}
-	for i := 0; i < min(len(p.schemas), maxSchemas); i++ {
-		for key, value := range p.schemas[i].Members() {
+	for budget := maxSchemas; budget > 0 && len(p.schemas) > 0; budget-- {
+		schema := p.schemas[0]
+		p.schemas = p.schemas[1:]
+		for key, value := range schema.Members() {
 			switch key.Text() {
 			case "$ref":
 				if ref := value.Text(); !seenRefs[ref] && strings.HasPrefix(ref, "#") {

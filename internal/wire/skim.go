@@ -61,6 +61,7 @@ func (s *skimmer) structural(c byte) {
 	switch {
 	case c <= ' ':
 	case c == '{' || c == '[':
+		s.collect([]byte("{}")) // stands for the whole nested value
 		if s.depth++; s.depth == 1 {
 			s.memberDepth = 1
 			if c == '[' {

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"mcphost": main})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:  "testdata",
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits},
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("MCPHOST_HOME", env.WorkDir+"/home")
+			return nil
+		},
+	})
+}
+
+// exits runs a command and checks its exit status: exits STATUS COMMAND [ARG...].
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	status := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status = exit.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(status) != args[0] {
+		ts.Fatalf("exit status %d, want %s", status, args[0])
+	}
+}
+
+func TestReadmeShowsTheDemoAsItRuns(t *testing.T) {
+	readme, err := os.ReadFile("../../README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	demo := exec.Command("mcphost", "demo")
+	demo.Env = append(os.Environ(), "MCPHOST_HOME="+t.TempDir())
+	output, err := demo.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	excerpt := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(readme)
+	if excerpt == nil || !strings.Contains(string(output), string(excerpt[1])) {
+		t.Errorf("the README's excerpt is not in the demo's output:\n%s", output)
+	}
+}
+
+func TestDocumentedCommandsRun(t *testing.T) {
+	pages, _ := filepath.Glob("../../docs/*.md")
+	ran := 0
+	for _, page := range pages {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, line := range regexp.MustCompile(`(?m)^mcphost .* -- mcphost demo-server$`).FindAllString(string(text), -1) {
+			ran++
+			script := filepath.Join(t.TempDir(), "example.txtar")
+			if err := os.WriteFile(script, []byte("env MCPHOST_HOME=$WORK/home\nexec "+line+"\nstdout .\n"), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			testscript.Run(t, testscript.Params{Files: []string{script}})
+		}
+	}
+	if ran == 0 {
+		t.Error("found no example")
+	}
+}

@@ -1,0 +1,117 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/json"
+	"flag"
+	"os"
+	"reflect"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/mcphost/mcphost/internal/mcptest"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	os.Exit(m.Run())
+}
+
+func decode(t rapid.TB, raw []byte) any {
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	decoder.UseNumber()
+	var value any
+	if err := decoder.Decode(&value); err != nil || !json.Valid(raw) {
+		t.Fatalf("%s is not JSON: %v", raw, err)
+	}
+	return value
+}
+
+// rebuild reads v through its own methods, and counts as it goes.
+func rebuild(t rapid.TB, v Value, depth int, stats *Stats, texts *[]string) any {
+	stats.Nodes++
+	switch {
+	case v.IsObject():
+		stats.Depth = max(stats.Depth, depth)
+		object := map[string]any{}
+		for key, value := range v.Members() {
+			rebuild(t, key, depth, stats, texts)
+			object[key.Text()] = rebuild(t, value, depth+1, stats, texts)
+		}
+		return object
+	case v.IsArray():
+		stats.Depth = max(stats.Depth, depth)
+		array := []any{}
+		for element := range v.Elements() {
+			array = append(array, rebuild(t, element, depth+1, stats, texts))
+		}
+		return array
+	case v.IsString():
+		*texts = append(*texts, v.Text())
+		return v.Text()
+	}
+	return decode(t, v.Raw())
+}
+
+func TestViewAgreesWithEncodingJSON(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		raw := []byte(mcptest.JSON(5).Draw(t, "json"))
+		v, stats, err := scan(raw, Stats{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, v := range []Value{v, v.Clone()} {
+			counted := Stats{Bytes: len(raw)}
+			var texts, visited []string
+			if got, want := rebuild(t, v, 1, &counted, &texts), decode(t, raw); !reflect.DeepEqual(got, want) || counted != stats {
+				t.Fatalf("read %v with %+v, want %v with %+v", got, stats, want, counted)
+			}
+			v.eachString(func(text Value) { visited = append(visited, text.Text()) })
+			if !slices.Equal(visited, texts) {
+				t.Fatalf("visited %q, want %q", visited, texts)
+			}
+		}
+	})
+}
+
+func TestRemoveKeepsTheOtherElementsAsTheyWere(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var elements [][]byte
+		for _, element := range rapid.SliceOfN(mcptest.JSON(2), 0, 6).Draw(t, "elements") {
+			elements = append(elements, []byte(" "+element+" "))
+		}
+		m := parseOne(NewResult(StringID("a"), Array(elements)))
+		var kept, left []string
+		edited := m.Edited(m.Result.Remove(func(element Value) bool {
+			remove := rapid.Bool().Draw(t, "remove")
+			if !remove {
+				kept = append(kept, string(element.Raw()))
+			}
+			return remove
+		})...)
+		for element := range edited.Result.Elements() {
+			left = append(left, string(element.Raw()))
+		}
+		if edited.Fault != nil || !slices.Equal(left, kept) {
+			t.Fatalf("left %q (%v), want %q", left, edited.Fault, kept)
+		}
+	})
+}
+
+func TestOverlappingEditsAreAFault(t *testing.T) {
+	m := parseOne([]byte(`{"jsonrpc":"2.0","id":1,"result":{"a":1}}`))
+	if edited := m.Edited(m.Result.Replace([]byte(`{}`)), m.Result.Set("a", []byte(`2`))); edited.Fault == nil {
+		t.Errorf("got %s", edited.Raw())
+	}
+}
+
+func TestAt(t *testing.T) {
+	v, _, _ := scan([]byte(`{"a/b":[0,{"~":true}],"":1}`), Stats{})
+	for pointer, want := range map[string]string{"/a~1b/1/~0": "true", "/": "1", "/a~1b/01": "", "/x/y": "", "a": ""} {
+		if got := string(v.At(pointer).Raw()); got != want {
+			t.Errorf("At(%q) = %q, want %q", pointer, got, want)
+		}
+	}
+}

@@ -1,0 +1,59 @@
+package mcphost_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/mcphost/mcphost/"
+
+// layers lists our packages from the top down. Each may import only those in
+// later layers.
+var layers = []string{
+	"cmd/mcphost",
+	"host internal/demo",
+	"policy internal/catalog internal/limits internal/session internal/stdio",
+	"examples/policies internal/mcptest internal/oplog internal/wire proctree",
+}
+
+// importers names the only packages that may use a heavy dependency.
+var importers = map[string]string{
+	"github.com/open-policy-agent/opa":       "policy",
+	"github.com/modelcontextprotocol/go-sdk": "cmd/mcphost internal/demo",
+}
+
+// owner counts a package's private helpers as part of it.
+func owner(name string) string {
+	parent, _, _ := strings.Cut(name, "/internal/")
+	return parent
+}
+
+func layerOf(name string) int {
+	return slices.IndexFunc(layers, func(layer string) bool { return slices.Contains(strings.Fields(layer), name) })
+}
+
+func TestImportsRunOneWay(t *testing.T) {
+	list, err := exec.Command("go", "list", "-f", `{{if .GoFiles}}{{.ImportPath}} {{join .Imports " "}}{{end}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(list)) {
+		fields := strings.Fields(line)
+		name := owner(strings.TrimPrefix(fields[0], module))
+		if layerOf(name) < 0 && len(fields) > 1 {
+			t.Errorf("%s is in no layer", name)
+		}
+		for _, imported := range fields[1:] {
+			if ours, ok := strings.CutPrefix(imported, module); ok && owner(ours) != name && layerOf(ours) <= layerOf(name) {
+				t.Errorf("%s imports %s, which is not below it", name, ours)
+			}
+			for dependency, allowed := range importers {
+				if strings.HasPrefix(imported, dependency) && !slices.Contains(strings.Fields(allowed), name) {
+					t.Errorf("%s imports %s, which only %s may", name, imported, allowed)
+				}
+			}
+		}
+	}
+}
