@@ -1,0 +1,5 @@
+package mcphost.call
+
+allow if json.marshal(input) != ""
+
+warn contains "judged by mcphost.call"

@@ -1,0 +1,5 @@
+package mcphost.message
+
+allow if json.marshal(input) != ""
+
+warn contains "judged by mcphost.message"

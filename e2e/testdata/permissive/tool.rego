@@ -1,0 +1,5 @@
+package mcphost.tool
+
+allow if json.marshal(input) != ""
+
+warn contains "judged by mcphost.tool"
