@@ -8,6 +8,7 @@ package policy
 import (
 	"encoding/json"
 	"io"
+	"regexp"
 	"time"
 )
 
@@ -81,4 +82,16 @@ type Decision struct {
 	Reasons  []string // why it is refused; never empty then, unless Decide returned an error
 	Warnings []string
 	Labels   []string // filled in even when refused
+
+	Redactions []Redaction // in a stable order; filled in even when refused
+}
+
+// A Redaction is something that a redact rule wants masked. The caller does the masking.
+type Redaction struct {
+	// Exactly one of the three is set.
+	Pointer string // a valid JSON Pointer under /arguments/ (call), or under /result/ or /error/ (result)
+	Regex   *regexp.Regexp
+	Key     string
+
+	With *string // nil: the marker
 }
