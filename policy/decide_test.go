@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -143,7 +144,16 @@ func TestTimeoutEndsTheEvaluation(t *testing.T) {
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v, want a deadline error", err)
 	}
-	goleak.VerifyNone(t, goleak.IgnoreAnyFunction("testing.(*M).Run"))
+	// Not goleak, which panics on a stack as deep as that of a running evaluation.
+	stacks := make([]byte, 1<<20)
+	for deadline := time.Now().Add(10 * time.Second); ; time.Sleep(time.Millisecond) {
+		if !strings.Contains(string(stacks[:runtime.Stack(stacks, true)]), "/topdown.") {
+			break
+		}
+		if time.Now().After(deadline) {
+			t.Fatal("the evaluation is still running")
+		}
+	}
 }
 
 func TestCancelledContextIsAnError(t *testing.T) {
