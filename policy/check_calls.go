@@ -2,7 +2,6 @@ package policy
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,10 +96,16 @@ func (c *checker) checkEnum(field, compared fact) {
 
 func (c *checker) checkPatterns(patterns fact) {
 	for _, pattern := range patterns.strings() {
-		if _, err := regexp.Compile(pattern); err != nil {
-			c.report("%q is not a regular expression (%s); use RE2 syntax, which has no lookaround or backreferences",
-				pattern, strings.TrimPrefix(err.Error(), "error parsing regexp: "))
-		} else if strings.Contains(pattern, "\b") {
+		if _, err := compilePattern(pattern); err != nil {
+			c.report("%v", err)
+		}
+	}
+	c.checkBackspaces(patterns)
+}
+
+func (c *checker) checkBackspaces(patterns fact) {
+	for _, pattern := range patterns.strings() {
+		if strings.Contains(pattern, "\b") {
 			c.report(`%q holds a backspace, which is what \b means between double quotes; write the pattern between backquotes`, pattern)
 		}
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 )
@@ -14,8 +15,15 @@ func (c *checker) checkEntryRules() {
 			c.moveTo(branch.Location)
 			if e.apply == nil {
 				c.report("this version does not support %s rules; remove the rule, or use deny", e.name)
+			} else if !e.appliesAt(c.point) {
+				c.report("%s has no effect in %s; move the rule to %s",
+					e.name, c.point.packageName(), strings.Join(packageNames(e.only), " or "))
 			} else if flaw := c.flawInHead(e, branch.Head); flaw != "" {
 				c.report("%s %s; write `%s`", e.name, flaw, e.form)
+			} else if e.objects {
+				for _, member := range c.membersOf(branch.Head) {
+					c.checkRedaction(member)
+				}
 			}
 			if e.boolean {
 				allows = append(allows, branch)
@@ -26,9 +34,11 @@ func (c *checker) checkEntryRules() {
 }
 
 func (c *checker) flawInHead(e *effect, head *ast.Head) string {
-	wanted, wantedKind := "must be a set of strings", setKind
+	wanted, wantedKind, memberKind := "must be a set of strings", setKind, stringKind
 	if e.boolean {
 		wanted, wantedKind = "must be a boolean", booleanKind
+	} else if e.objects {
+		wanted, memberKind = "must be a set of objects", objectKind
 	}
 	switch {
 	case len(head.Args) > 0:
@@ -37,20 +47,36 @@ func (c *checker) flawInHead(e *effect, head *ast.Head) string {
 		return wanted + ", but this form makes it an object"
 	case head.RuleKind() == ast.MultiValue && e.boolean:
 		return wanted + ", but `contains` makes it a set"
-	case head.RuleKind() == ast.MultiValue:
-		if member := c.factOf(head.Key).kinds; member.excludes(stringKind) {
-			return wanted + ", but contains " + member.String()
+	case head.RuleKind() == ast.SingleValue:
+		if value := c.factOf(head.Value).kinds; value.excludes(wantedKind) {
+			return wanted + ", but is " + value.String()
 		}
-		return ""
 	}
-	value := c.factOf(head.Value)
-	if value.kinds.excludes(wantedKind) {
-		return wanted + ", but is " + value.kinds.String()
-	}
-	if member, _ := value.member(nil); member.kinds.excludes(stringKind) {
-		return wanted + ", but contains " + member.kinds.String()
+	for _, member := range c.membersOf(head) {
+		if member.kinds.excludes(memberKind) {
+			return wanted + ", but contains " + member.kinds.String()
+		}
 	}
 	return ""
+}
+
+// membersOf is what is known of the members that a rule puts in its set.
+func (c *checker) membersOf(head *ast.Head) (all []fact) {
+	if head.RuleKind() == ast.MultiValue {
+		return []fact{c.factOf(head.Key)}
+	}
+	set := c.factOf(head.Value)
+	if set.literal == nil {
+		member, _ := set.member(nil)
+		return []fact{member}
+	}
+	if comprehension, ok := set.literal.Value.(*ast.SetComprehension); ok {
+		return []fact{c.factOf(comprehension.Term)}
+	}
+	for _, member := range members(set.literal.Value) {
+		all = append(all, c.factOf(member))
+	}
+	return all
 }
 
 // checkAllowCanRefuse catches conditions that `default allow := true` makes pointless.

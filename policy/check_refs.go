@@ -20,8 +20,6 @@ func (c *checker) reportAbsent(parent fact, key *ast.Term) {
 		if !parent.optional && !slices.ContainsFunc(parent.path, anyKey.Equal) {
 			c.reportUnset(parent, name, path)
 		}
-	case path.Equal(ast.MustParseRef("input.secrets")):
-		c.report("this version does not support input.secrets; remove the rule")
 	default:
 		remedy := suggestOneOf(name, slices.Sorted(maps.Keys(parent.schema.Properties)))
 		if others := packagesWithField(name); len(parent.path) == 1 && len(others) > 0 {

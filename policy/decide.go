@@ -59,10 +59,11 @@ func (e *evaluation) decide(ctx context.Context) (Decision, error) {
 		}
 	}
 	return Decision{
-		Allowed:  len(d.Reasons) == 0,
-		Reasons:  sortedSet(d.Reasons),
-		Warnings: sortedSet(d.Warnings),
-		Labels:   sortedSet(d.Labels),
+		Allowed:    len(d.Reasons) == 0,
+		Reasons:    sortedSet(d.Reasons),
+		Warnings:   sortedSet(d.Warnings),
+		Labels:     sortedSet(d.Labels),
+		Redactions: sortedRedactions(d.Redactions),
 	}, nil
 }
 

@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 )
@@ -10,12 +11,16 @@ import (
 // An effect is a rule name that mcphost evaluates, and what the rule's value does to a decision.
 type effect struct {
 	name    string
-	form    string // how such a rule is written, for messages
-	boolean bool   // otherwise a set of strings
+	form    string  // how such a rule is written, for messages
+	boolean bool    // otherwise a set
+	objects bool    // whether the set holds objects, not strings
+	only    []Point // where it has an effect; nil for everywhere
 
 	// apply gets a nil value when the rule is undefined, and is itself nil while unsupported.
 	apply func(d *Decision, value ast.Value, from *program) error
 }
+
+const redactForm = `redact contains {"key": "name"} if ...`
 
 var effects = []*effect{
 	{name: "deny", form: `deny contains "reason" if ...`, apply: applyDeny},
@@ -23,8 +28,10 @@ var effects = []*effect{
 	{name: "warn", form: `warn contains "text" if ...`, apply: applyWarn},
 	{name: "label", form: `label contains "name" if ...`, apply: applyLabel},
 	{name: "ask"},
-	{name: "redact"},
+	{name: "redact", form: redactForm, objects: true, only: []Point{Call, Result}, apply: applyRedact},
 }
+
+func (e *effect) appliesAt(p Point) bool { return e.only == nil || slices.Contains(e.only, p) }
 
 func ruleName(rule *ast.Rule) string { return rule.Head.Ref()[0].String() }
 

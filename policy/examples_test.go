@@ -69,6 +69,7 @@ func TestBuiltinPoliciesLoadByNameAndAsFolders(t *testing.T) {
 		{"read-only", nil, Tool, fields{"tool": `{"name":"a","read_only":true}`}, fields{"tool": `{"name":"a","read_only":false}`}},
 		{"allow-tools", fields{"tools": `["a"]`}, Tool, fields{"tool": `{"name":"a"}`}, fields{"tool": `{"name":"b"}`}},
 		{"no-sampling", nil, Message, fields{"from": `"server"`, "method": `"ping"`}, fields{"from": `"server"`, "method": `"sampling/createMessage"`}},
+		{"no-secrets-out", nil, Call, fields{"secrets": `[]`}, fields{"secrets": `[{"rule":"jwt","pointer":"/arguments/a"}]`}},
 	} {
 		for _, source := range []string{builtinPrefix + c.name, filepath.Join(examplesFolder, c.name)} {
 			set := mustLoad(t, Options{Sources: []string{source}, Settings: c.settings.raw()})

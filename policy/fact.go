@@ -13,6 +13,8 @@ type fact struct {
 	values []*ast.Term // it is one of these
 	schema *schema
 
+	literal *ast.Term // how it is written, when parts of it are not constant
+
 	path     ast.Ref   // where it lies under input or data.settings
 	optional bool      // reached through object.get, so it need not exist
 	fallback ast.Value // the default of that object.get
@@ -39,6 +41,14 @@ func (f fact) constant() *ast.Term {
 		return nil
 	}
 	return f.values[0]
+}
+
+// spellings returns the terms that the value may be, constant or not.
+func (f fact) spellings() []*ast.Term {
+	if f.literal != nil {
+		return []*ast.Term{f.literal}
+	}
+	return f.values
 }
 
 func (f fact) isSetting() bool { return f.path.HasPrefix(settingsRoot) }

@@ -27,7 +27,7 @@ func (c *checker) factOf(term *ast.Term) (f fact) {
 	if ast.IsConstant(term.Value) {
 		return factOfValues(term)
 	}
-	return fact{kinds: kindOfValue(term.Value)}
+	return fact{kinds: kindOfValue(term.Value), literal: term}
 }
 
 // commonFact knows nothing of a parameter that gets different things from different callers.

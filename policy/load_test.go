@@ -31,7 +31,6 @@ func TestRulesThatCannotApplyDoNotLoad(t *testing.T) {
 		{`denny contains "no"`, "p.rego:2: rule denny is not one that mcphost evaluates, and no such rule uses it; did you mean deny?"},
 		{deny("true") + "helper if true", "p.rego:3: rule helper is not one"},
 		{`ask contains "?"`, "p.rego:2: this version does not support ask rules"},
-		{`redact contains {"key": "x"}`, "does not support redact rules"},
 
 		// Shapes.
 		{"deny := true", "p.rego:2: deny must be a set of strings, but is a boolean"},
@@ -52,10 +51,10 @@ func TestRulesThatCannotApplyDoNotLoad(t *testing.T) {
 		{deny("input.tool.nme"), "p.rego:2: input.tool.nme does not exist in mcphost.call; did you mean name?"},
 		{deny("not input.tool.readonly"), "did you mean read_only?"},
 		{deny(`not startswith(input.tool.nme, "a")`), "did you mean name?"},
-		{deny("input.zzz"), "use one of arguments, client, server, session, tool"},
+		{deny("input.zzz"), "use one of arguments, client, secrets, server, session, tool"},
 		{deny("input.result.isError"), "move the rule to mcphost.result or mcphost.message"},
-		{deny("count(input.secrets) > 0"), "this version does not support input.secrets"},
-		{deny(`object.get(input, "secrets", []) != []`), "this version does not support input.secrets"},
+		{inMessage + deny("count(input.secrets) > 0"), "move the rule to mcphost.call or mcphost.result"},
+		{deny("some s in input.secrets; s.rules"), "input.secrets[_].rules does not exist in mcphost.call; did you mean rule?"},
 		{deny(`object.get(input.tool, "destrutive", false)`), "did you mean destructive?"},
 		{deny(`object.get(input, ["tool", "nme"], "") == "x"`), "did you mean name?"},
 		{deny(`object.get(input, "tool", {}).nme`), "did you mean name?"},
@@ -149,7 +148,7 @@ func TestAllProblemsAreReportedInOrder(t *testing.T) {
 		"b/y.rego": "package mcphost.tools",
 	}))
 	_, err := Load(Options{Sources: []string{"builtin:nope", "b", "a.rego"}})
-	wantError(t, err, "use one of allow-tools, no-sampling, read-only")
+	wantError(t, err, "use one of allow-tools, no-sampling, no-secrets-out, read-only")
 	var places []string
 	for line := range strings.Lines(err.Error()) {
 		where, _, _ := strings.Cut(line, ": ")

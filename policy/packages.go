@@ -13,9 +13,11 @@ func packageName(module *ast.Module) string {
 	return strings.TrimPrefix(module.Package.Path.String(), "data.")
 }
 
-func entryPackages() []string {
+func entryPackages() []string { return packageNames(points) }
+
+func packageNames(of []Point) []string {
 	var names []string
-	for _, p := range points {
+	for _, p := range of {
 		names = append(names, p.packageName())
 	}
 	return names

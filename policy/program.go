@@ -13,12 +13,14 @@ import (
 // A program is one source's rules at one point, ready to evaluate.
 type program struct {
 	source     string
+	point      Point
 	notAllowed string // the reason when no rule gives one
 	compiler   *ast.Compiler
 	query      ast.Body
 	outputs    []output
 	settings   *settings
 	printer    *printer
+	patterns   patternCache
 }
 
 // An output is a variable of the query: an array with an entry rule's value, if it has one.
@@ -43,6 +45,7 @@ func compile(part part, ps *problems) *program {
 	}
 	prog := &program{
 		source:     src.name,
+		point:      p,
 		notAllowed: fmt.Sprintf("not allowed by %s (%s)", src.name, p.packageName()),
 		compiler:   compiler,
 	}
