@@ -3,9 +3,9 @@
 package policy
 
 import (
-	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,9 +17,7 @@ var regoBlock = regexp.MustCompile("(?ms)^ *```rego\n(.*?)^ *```")
 func regoBlocks(t *testing.T, page string) []string {
 	t.Helper()
 	text, err := os.ReadFile(page)
-	if errors.Is(err, fs.ErrNotExist) {
-		t.Skip(err)
-	} else if err != nil {
+	if err != nil {
 		t.Fatal(err)
 	}
 	var blocks []string
@@ -29,10 +27,24 @@ func regoBlocks(t *testing.T, page string) []string {
 	return blocks
 }
 
-func TestReadmeExamplesLoad(t *testing.T) {
-	for _, block := range regoBlocks(t, "../README.md") {
-		if set := loadRules(t, block); !slices.ContainsFunc(points, set.Has) {
-			t.Errorf("no rule applies in:\n%s", block)
+func TestDocumentedExamplesLoad(t *testing.T) {
+	pages := []string{"../README.md"}
+	if err := filepath.WalkDir("../docs", func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			pages = append(pages, path)
+		}
+		return err
+	}); err != nil {
+		t.Fatal(err)
+	}
+	for _, page := range pages {
+		for _, block := range regoBlocks(t, page) {
+			set, err := Load(Options{Sources: []string{writePolicy(t, block)}})
+			if err != nil {
+				t.Errorf("%s: %v\n%s", page, err, block)
+			} else if !slices.ContainsFunc(points, set.Has) {
+				t.Errorf("%s: no rule applies in:\n%s", page, block)
+			}
 		}
 	}
 }
@@ -52,6 +64,9 @@ func TestReferenceExamplesDoWhatTheySay(t *testing.T) {
 		}, {
 			[]fields{{"tool": `{"read_only":true}`}, callOf("create_issue", `{"owner":"acme"}`, "")},
 			[]fields{callOf("create_issue", `{"owner":"other"}`, ""), callOf("create_issue", `{}`, "")},
+		}, {
+			[]fields{{"secrets": `[{"rule":"jwt","pointer":"/arguments/a"}]`}},
+			[]fields{{"secrets": `[{"rule":"private-key","pointer":"/arguments/a"}]`}},
 		}, {
 			[]fields{callOf("send_mail", "{}", `{"labels":[]}`), callOf("fetch", "{}", recent("60000"))},
 			[]fields{callOf("send_mail", "{}", `{"labels":["read the web"]}`), callOf("fetch", "{}", recent("59999"))},
