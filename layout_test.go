@@ -14,13 +14,15 @@ const module = "github.com/mcphost/mcphost/"
 var layers = []string{
 	"cmd/mcphost",
 	"host internal/demo",
-	"policy internal/catalog internal/limits internal/session internal/stdio",
-	"examples/policies internal/mcptest internal/oplog internal/wire proctree",
+	"internal/filter internal/redact",
+	"plugins policy internal/catalog internal/limits internal/secrets internal/session internal/stdio",
+	"examples/policies internal/mcptest internal/oplog internal/state internal/wire proctree",
 }
 
 // importers names the only packages that may use a heavy dependency.
 var importers = map[string]string{
 	"github.com/open-policy-agent/opa":       "policy",
+	"github.com/tetratelabs/wazero":          "plugins",
 	"github.com/modelcontextprotocol/go-sdk": "cmd/mcphost internal/demo",
 }
 

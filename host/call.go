@@ -44,7 +44,7 @@ func (r *relay) newCall(tool string, params wire.Value) *call {
 
 // noteInterim records the retry or the task that will continue a call.
 func (r *relay) noteInterim(c *call, result wire.Value) {
-	task := taskOf(result)
+	task := wire.TaskOf(result)
 	invites := result.Get("resultType").Text() == "input_required" || result.Get("inputRequests").IsObject()
 	if !invites && !task.Exists() {
 		return

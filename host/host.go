@@ -68,7 +68,7 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) error 
 		return err
 	}
 	defer s.log.Flush()
-	r := newRelay(ctx, s, wire.NewStream(in, out, s.bounds()))
+	r := newRelay(ctx, s, wire.NewStream(in, out, s.limits.Bounds()))
 	return r.run(r.launch)
 }
 
@@ -96,18 +96,10 @@ func prepare(config Config, stuck func()) (*setup, error) {
 		Sources:  config.Policies,
 		Settings: config.Settings,
 		Timeout:  s.limits.Duration(limits.PolicyTimeout),
-		Print:    s.log,
+		Print:    s.log.Source(""),
 		Stuck:    sync.OnceFunc(stuck),
 	})
 	return s, err
-}
-
-func (s *setup) bounds() wire.Stats {
-	return wire.Stats{
-		Bytes: s.limits.Int(limits.MessageBytes),
-		Depth: s.limits.Int(limits.Depth),
-		Nodes: s.limits.Int(limits.Nodes),
-	}
 }
 
 // logf logs a notice about this server.

@@ -62,7 +62,7 @@ func (j *ruling) decideMessage(from side, kind wire.Kind, method string, whole w
 	in["from"] = wire.Quote(string(from))
 	in["kind"] = wire.Quote(string(kind))
 	in["method"] = wire.Quote(method)
-	in["texts"] = j.texts(policy.Message, whole.EachBodyText)
+	in["texts"] = j.texts(policy.Message, whole.EachText)
 	if j.policies.Reads(policy.Message, "stats") {
 		in["stats"], _ = json.Marshal(stats) // numbers always marshal
 	}

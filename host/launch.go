@@ -28,7 +28,7 @@ func (r *relay) launch() (serverConn, error) {
 	if err := r.judgeLaunch(path); err != nil {
 		return nil, &ExitError{126, err}
 	}
-	conn, err := stdio.Start(proctree.Command{Path: path, Args: r.Command}, r.bounds(), func(stderr io.Reader) {
+	conn, err := stdio.Start(proctree.Command{Path: path, Args: r.Command}, r.limits.Bounds(), func(stderr io.Reader) {
 		r.log.Drain(stderr, r.meters.admitStderr)
 	})
 	if err != nil {

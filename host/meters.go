@@ -2,6 +2,7 @@ package host
 
 import (
 	"bytes"
+	"io"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,7 @@ type meters struct {
 	messages, bytes        limits.Bucket
 	noiseLines, noiseBytes int
 	stderrBytes            atomic.Int64
+	stdout                 io.Writer
 	dropped                int
 	reported               time.Time
 }
@@ -25,6 +27,7 @@ type meters struct {
 func newMeters(s *setup) *meters {
 	return &meters{
 		setup:    s,
+		stdout:   s.log.Source(s.Name + ": stdout: "),
 		messages: s.limits.Bucket(limits.MessagesPerSecond, time.Second),
 		bytes:    s.limits.Bucket(limits.BytesPerMinute, time.Minute),
 	}
@@ -77,7 +80,7 @@ func (m *meters) noise(p wire.Packet) *refusal {
 	case m.limits.Exceeded(limits.NoiseBytes, m.noiseBytes):
 		return m.pastLimit(limits.NoiseBytes, "the server was stopped for writing more stray text to stdout than")
 	}
-	m.logf("stdout: %s", p.Raw)
+	_, _ = m.stdout.Write(p.Raw)
 	return nil
 }
 

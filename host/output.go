@@ -22,7 +22,7 @@ func (r *relay) judgeOutput(m *wire.Message, req *request) (*wire.Message, *refu
 	}
 	f := j.message(server, m, method)
 	if r.policies.Has(policy.Message) {
-		for _, body := range bodies(m, method) {
+		for _, body := range m.Bodies(method) {
 			for _, entry := range body.Get("inputRequests").Members() {
 				if f == nil {
 					f = j.inputRequest(entry)

@@ -49,11 +49,11 @@ func relayTest(t *testing.T, config Config, test func(*rig), modules ...string) 
 		}
 		var ctx context.Context
 		ctx, g.abort = context.WithCancel(t.Context())
-		g.client = newPeer(t, "client", s.bounds())
+		g.client = newPeer(t, "client", s.limits.Bounds())
 		go func() {
 			defer close(g.done)
 			g.err = newRelay(ctx, s, g.client.conn).run(func() (serverConn, error) {
-				p := newPeer(t, "server", s.bounds())
+				p := newPeer(t, "server", s.limits.Bounds())
 				started := &fakeServer{peer: p, Conn: p.conn}
 				g.started <- started
 				return started, nil

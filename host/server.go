@@ -57,7 +57,7 @@ func imitates(m *wire.Message, method string) bool {
 		m.Method == wire.MethodCancelled && inNamespace(m.Params.Get("requestId").Text()) {
 		return true
 	}
-	for _, body := range bodies(m, method) {
+	for _, body := range m.Bodies(method) {
 		for _, keyed := range []wire.Value{body.Get("_meta"), body.Get("inputRequests")} {
 			for key := range keyed.Members() {
 				if inNamespace(key.Text()) {

@@ -1,115 +1,44 @@
 package host
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
-// This file follows a call's result to wherever it arrives: in the response, or
-// through a task.
-
-// taskOf returns the task that a call's result names, in either era.
-func taskOf(result wire.Value) wire.Value {
-	for _, task := range []wire.Value{result.Get("task"), result} {
-		if task.Get("taskId").IsString() {
-			return task
-		}
-	}
-	return wire.Value{}
-}
-
-// tasksIn returns the tasks that a message of the server describes.
-func tasksIn(m *wire.Message, method string) []wire.Part {
-	result := func() wire.Part { return m.Whole(method).Member("result") }
-	switch {
-	case m.Kind == wire.Notification && strings.HasPrefix(method, "notifications/tasks"):
-		return []wire.Part{m.Whole(method).Member("params")}
-	case m.Kind != wire.Response:
-	case method == wire.MethodListTasks:
-		return slices.Collect(result().Member("tasks").Items)
-	case method == wire.MethodCallTool || method == wire.MethodTaskResult:
-		if taskOf(m.Result).Exists() {
-			return []wire.Part{result(), result().Member("task")}
-		}
-	case strings.HasPrefix(method, "tasks/"):
-		return []wire.Part{result()}
-	}
-	return nil
-}
-
-// bodies returns the objects in a message of the server where a client looks
-// for _meta and inputRequests, whatever the resultType says.
-func bodies(m *wire.Message, method string) []wire.Value {
-	if m.Kind == wire.Notification && strings.HasPrefix(method, "notifications/tasks") {
-		return []wire.Value{m.Params, m.Params.Get("result")}
-	}
-	found := []wire.Value{m.Params, m.Result}
-	for _, task := range tasksIn(m, method) {
-		if task.Value != m.Result {
-			found = append(found, task.Value)
-		}
-		found = append(found, task.Get("result"))
-	}
-	return found
-}
-
-var interimKeys = strings.Fields(`resultType _meta inputRequests requestState task
-	taskId status statusMessage createdAt lastUpdatedAt ttlMs pollIntervalMs`)
-
-// isInterim reports whether a result only says how its call will go on. One that
-// holds anything more is judged as the call's result.
-func isInterim(result wire.Value) bool {
-	for key := range result.Members() {
-		if !slices.Contains(interimKeys, key.Text()) {
-			return false
-		}
-	}
-	return result.Get("resultType").Text() == "input_required" || taskOf(result).Exists()
-}
-
-// results applies mcphost.result to every result of a call in m. The output
+// results applies mcphost.result to every output of a call in m. The output
 // inside a task is replaced rather than refused, so that the task still ends.
 func (j *ruling) results(m *wire.Message, method string, req *request) ([]wire.Edit, *refusal) {
-	// A task is the one that the client asked about, whatever the answer claims.
-	var asked *call
-	byRequest := req != nil && (req.call != nil || strings.HasPrefix(method, "tasks/") && method != wire.MethodListTasks)
-	if byRequest {
-		if asked = req.call; asked == nil {
-			asked = j.callOfTask(req.message.Params)
-		}
-	}
-	if byRequest && (req.call != nil && !isInterim(m.Result) || method == wire.MethodTaskResult) {
-		if asked == nil {
-			return nil, j.unknownTask()
-		}
-		if f := j.result(asked, m.Whole(method)); f != nil {
-			return nil, f
-		}
-	}
-
 	var edits []wire.Edit
-	for _, task := range tasksIn(m, method) {
-		if !task.Get("result").IsSet() && !task.Get("error").IsSet() {
+	for _, output := range m.Outputs(method) {
+		c := j.callBehind(req, output.Value)
+		if c == nil {
+			if f := j.unknownTask(); f != nil {
+				return nil, f
+			}
 			continue
 		}
-		c := asked
-		if !byRequest {
-			c = j.callOfTask(task.Value)
-		}
-		if c == nil {
-			return nil, j.unknownTask()
-		}
-		if f := j.result(c, task); f != nil {
+		switch f := j.result(c, output); {
+		case f != nil && output.Value == m.Root:
+			return nil, f
+		case f != nil:
 			j.logf("withheld the result of %.80q: %s", c.Tool, f)
-			edits = append(edits, withhold(task.Value, f)...)
+			edits = append(edits, withhold(output.Value, f)...)
 		}
 	}
 	return edits, nil
 }
 
-func (r *relay) callOfTask(task wire.Value) *call {
+// callBehind returns the call whose output a task holds, or nil if it is not
+// known. The task is the one that req, if any, asked about, whatever it claims.
+func (r *relay) callBehind(req *request, task wire.Value) *call {
+	switch {
+	case req == nil:
+	case req.call != nil:
+		return req.call
+	case strings.HasPrefix(req.method, "tasks/") && req.method != wire.MethodListTasks:
+		task = req.message.Params
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c, _ := r.tasks.get(task.Get("taskId").Text())

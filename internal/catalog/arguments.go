@@ -62,7 +62,7 @@ func (p *position) expand() {
 			case "$ref":
 				if ref := value.Text(); !seenRefs[ref] && strings.HasPrefix(ref, "#") {
 					seenRefs[ref] = true
-					p.schemas = append(p.schemas, p.root.At(ref[1:]))
+					p.schemas = append(p.schemas, wire.Part{Value: p.root}.At(ref[1:]).Value)
 				}
 			case "allOf", "anyOf", "oneOf", "then", "else":
 				p.include(value)

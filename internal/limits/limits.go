@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // A Limit is one row of the table.
@@ -114,6 +116,11 @@ func (s *Set) Int(l Limit) int { return int(s[l]) }
 
 // Duration returns the value of a timeout.
 func (s *Set) Duration(l Limit) time.Duration { return time.Duration(s[l]) }
+
+// Bounds returns the limits on a single message.
+func (s *Set) Bounds() wire.Stats {
+	return wire.Stats{Bytes: s.Int(MessageBytes), Depth: s.Int(Depth), Nodes: s.Int(Nodes)}
+}
 
 // Describe returns NAME=VALUE, in the form that New reads.
 func (s *Set) Describe(l Limit) string { return l.String() + "=" + table[l].unit.format(s[l]) }

@@ -19,6 +19,9 @@ const (
 
 // A Log queues lines for a writer that may stall. It is safe for concurrent use.
 type Log struct {
+	// NewMask makes the mask of each source. Set it before the first line.
+	NewMask func() Mask
+
 	w        io.Writer
 	progress chan struct{} // signalled after each write
 
@@ -30,26 +33,33 @@ type Log struct {
 	stalled bool
 }
 
-// New returns a Log on w.
-func New(w io.Writer) *Log { return &Log{w: w, progress: make(chan struct{}, 1)} }
+// New returns a Log on w, which masks nothing.
+func New(w io.Writer) *Log {
+	return &Log{NewMask: func() Mask { return maskNothing }, w: w, progress: make(chan struct{}, 1)}
+}
 
-// Printf logs a notice of mcphost's own, on one line. It never blocks.
+// Printf logs a notice of mcphost's own, on one line. It never waits for the writer.
 func (l *Log) Printf(format string, args ...any) {
-	notice := fmt.Sprintf(format, args...)
-	if len(notice) > maxNotice {
-		notice = fmt.Sprintf("%s… (%d more bytes)", notice[:maxNotice], len(notice)-maxNotice)
+	text := fmt.Sprintf(format, args...)
+	l.notice("", text[:min(len(text), maxLine)], l.NewMask())
+}
+
+// Unmasked is Printf for the mask itself, and for text that holds no secret.
+func (l *Log) Unmasked(format string, args ...any) {
+	l.notice("", fmt.Sprintf(format, args...), maskNothing)
+}
+
+func (l *Log) notice(prefix, text string, mask Mask) {
+	// Masked first, since the start of a secret would not be recognised.
+	text, _ = mask(Line(text), 0)
+	if len(text) > maxNotice {
+		text = strings.ToValidUTF8(text[:maxNotice], "") + "… (cut)"
 	}
-	l.add("mcphost: " + Line(notice) + "\n")
+	l.add("mcphost: " + prefix + text + "\n")
 }
 
 // Report logs an error, which may span lines, in full.
 func (l *Log) Report(err error) { l.add("mcphost: " + Lines(err.Error()) + "\n") }
-
-// Write logs p as a notice.
-func (l *Log) Write(p []byte) (int, error) {
-	l.Printf("%s", strings.TrimSuffix(string(p), "\n"))
-	return len(p), nil
-}
 
 // add queues a line, dropping the oldest ones if need be: the last words of a
 // server are the ones that explain its death.

@@ -16,6 +16,9 @@ type Edit struct {
 // Replace returns the edit that puts json in the place of v.
 func (v Value) Replace(json []byte) Edit { return Edit{v.start, v.end, json} }
 
+// Splice returns the edit that replaces the bytes from start to end with text.
+func Splice(start, end int, text []byte) Edit { return Edit{start, end, text} }
+
 // Set returns the edit that gives an object's member this value, adding the
 // member if it is missing. The object must not be empty.
 func (v Value) Set(name string, json []byte) Edit {

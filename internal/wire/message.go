@@ -71,7 +71,7 @@ func Parse(line []byte, bounds Stats) Packet {
 		p.Messages, p.Fault = skim(line, err), err
 		return p
 	}
-	withoutReturns(line)
+	flatten(line)
 	if p.Batch {
 		p.readBatch()
 	} else if m := readEnvelope(root, stats); m != nil {

@@ -46,6 +46,9 @@ type role int
 
 const (
 	plain      role = iota
+	symbol          // one of a fixed set of values
+	address         // in the envelope
+	handle          // opaque to its receiver
 	blob            // base64
 	mediaData       // base64 if its content block is an image or audio
 	iconSource      // binary if it is a data URI
@@ -71,37 +74,39 @@ type method struct{ request, response *shape }
 var methods, unknownMethod = defineMethods()
 
 func defineMethods() (map[string]method, method) {
-	icon := object("mimeType sizes theme").with("src", &shape{role: iconSource})
+	word, opaque := &shape{role: symbol}, &shape{role: handle}
+	icon := object("sizes").with("mimeType theme", word).with("src", &shape{role: iconSource})
 	named := object("name title description _meta").with("icons", icon)
 	peer := named.with("version websiteUrl", nil)
-	meta := object("progressToken io.modelcontextprotocol/logLevel "+MetaVersion+" "+MetaCapabilities+" "+MetaSubscription).
+	meta := object("io.modelcontextprotocol/logLevel "+MetaVersion+" "+MetaCapabilities).with("progressToken "+MetaSubscription, opaque).
 		with(MetaClient+" io.modelcontextprotocol/serverInfo", peer).
-		with("io.modelcontextprotocol/related-task", object("taskId"))
+		with("io.modelcontextprotocol/related-task", object("").with("taskId", opaque))
 
-	contents := object("uri mimeType text _meta").with("blob", &shape{role: blob})
-	resource := named.with("uri uriTemplate mimeType size", nil).with("annotations", object("audience priority lastModified"))
-	block := resource.with("type text", nil).with("data", &shape{role: mediaData}).with("resource", contents)
-	samplingBlock := block.with("id input toolUseId structuredContent isError", nil).with("content", block)
+	contents := object("uri text _meta").with("mimeType", word).with("blob", &shape{role: blob})
+	resource := named.with("uri uriTemplate", nil).with("mimeType size", word).
+		with("annotations", object("").with("audience priority lastModified", word))
+	block := resource.with("text", nil).with("type", word).with("data", &shape{role: mediaData}).with("resource", contents)
+	samplingBlock := block.with("input structuredContent isError", nil).with("id toolUseId", opaque).with("content", block)
 	chat := object("role _meta").with("content", samplingBlock)
 	tool := named.with("inputSchema outputSchema execution", nil).
 		with("annotations", object("title readOnlyHint destructiveHint idempotentHint openWorldHint"))
 
-	failure := object("code message data")
+	failure := object("message data").with("code", word)
 	params := object("").with("_meta", meta)
 	retry := params.with("inputResponses requestState", nil).with("task", object("ttl"))
 	inputRequests := &shape{role: requestMap}
-	result := params.with("resultType requestState", nil).with("inputRequests", inputRequests)
-	page := result.with("nextCursor ttlMs cacheScope", nil)
-	toolResult := result.with("structuredContent isError", nil).with("content", block)
-	const taskKeys = "taskId status statusMessage createdAt lastUpdatedAt ttl ttlMs pollInterval pollIntervalMs"
-	task := result.with(taskKeys, nil).with("result", toolResult).with("error", failure)
-	callResult := task.with("structuredContent isError", nil).with("content", block).with("task", task)
+	result := params.with("resultType", word).with("requestState", opaque).with("inputRequests", inputRequests)
+	page := result.with("ttlMs cacheScope", word).with("nextCursor", opaque)
+	toolResult := result.with("structuredContent", nil).with("isError", word).with("content", block)
+	task := result.with("status createdAt lastUpdatedAt ttl ttlMs pollInterval pollIntervalMs", word).with("taskId", opaque).
+		with("statusMessage", nil).with("result", toolResult).with("error", failure)
+	callResult := task.with("structuredContent", nil).with("isError", word).with("content", block).with("task", task)
 	cursor := params.with("cursor", nil)
 	byURI := params.with("uri", nil)
-	byTask := params.with("taskId", nil)
-	filter := params.with("notifications", object("toolsListChanged promptsListChanged resourcesListChanged resourceSubscriptions taskIds"))
+	byTask := params.with("taskId", opaque)
+	filter := params.with("notifications", object("toolsListChanged promptsListChanged resourcesListChanged resourceSubscriptions").with("taskIds", opaque))
 
-	envelope := object("jsonrpc id method params result").with("error", failure)
+	envelope := object("params result").with("jsonrpc id method", &shape{role: address}).with("error", failure)
 	define := func(params, result *shape) method {
 		return method{envelope.with("params", params), envelope.with("result", result)}
 	}
@@ -133,13 +138,13 @@ func defineMethods() (map[string]method, method) {
 			params.with("modelPreferences systemPrompt includeContext temperature maxTokens stopSequences metadata toolChoice task", nil).
 				with("messages", chat).with("tools", tool),
 			result.with("role model stopReason", nil).with("content", samplingBlock)),
-		MethodElicit: define(params.with("mode message requestedSchema url elicitationId task", nil), result.with("action content", nil)),
+		MethodElicit: define(params.with("mode message requestedSchema url task", nil).with("elicitationId", opaque), result.with("action content", nil)),
 		"roots/list": define(params, result.with("roots", object("uri name _meta"))),
 		"ping":       bare,
 
 		MethodInitialized:                      bare,
-		MethodCancelled:                        define(params.with("requestId reason", nil), result),
-		MethodProgress:                         define(params.with("progressToken progress total message", nil), result),
+		MethodCancelled:                        define(params.with("reason", nil).with("requestId", opaque), result),
+		MethodProgress:                         define(params.with("progress total message", nil).with("progressToken", opaque), result),
 		MethodLog:                              define(params.with("level logger data", nil), result),
 		MethodListening:                        define(filter, result),
 		MethodToolsChanged:                     bare,
@@ -147,7 +152,7 @@ func defineMethods() (map[string]method, method) {
 		"notifications/resources/list_changed": bare,
 		"notifications/roots/list_changed":     bare,
 		"notifications/resources/updated":      define(byURI, result),
-		"notifications/elicitation/complete":   define(params.with("elicitationId", nil), result),
+		"notifications/elicitation/complete":   define(params.with("elicitationId", opaque), result),
 		"notifications/tasks":                  define(task, result),
 		"notifications/tasks/status":           define(task, result),
 	}, bare

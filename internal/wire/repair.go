@@ -28,13 +28,15 @@ func tidy(line []byte) []byte {
 	return line
 }
 
-// withoutReturns turns carriage returns between tokens into spaces. Python
-// and Node line readers end a line at one, and would read the text between
+// flatten turns line breaks between tokens into spaces. Python and Node line
+// readers end a line at a carriage return too, and would read the text between
 // two of them as a message that nobody examined.
-func withoutReturns(json []byte) {
-	for i := bytes.IndexByte(json, '\r'); i >= 0; i = bytes.IndexByte(json, '\r') {
-		json[i] = ' '
-		json = json[i:]
+func flatten(json []byte) {
+	for _, c := range []byte("\r\n") {
+		for rest, i := json, bytes.IndexByte(json, c); i >= 0; i = bytes.IndexByte(rest, c) {
+			rest[i] = ' '
+			rest = rest[i:]
+		}
 	}
 }
 

@@ -15,6 +15,13 @@ type Stats struct {
 	Nodes int `json:"nodes"` // values and keys
 }
 
+// ParseValue reads JSON that is no message, such as the text of a string. It is
+// as lenient as most readers, and returns a missing Value for anything else.
+func ParseValue(text []byte) Value {
+	v, _, _ := scan(text, Stats{}, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return v
+}
+
 // Stats measures v as if it were a message.
 func (v Value) Stats() Stats {
 	_, stats, _ := scan(v.Raw(), Stats{})

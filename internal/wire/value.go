@@ -6,7 +6,6 @@ package wire
 import (
 	"bytes"
 	"iter"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -33,6 +32,9 @@ func (v Value) Raw() []byte {
 	}
 	return v.doc.raw[v.start:v.end:v.end]
 }
+
+// Span returns where the value starts and ends in its message.
+func (v Value) Span() (start, end int) { return v.start, v.end }
 
 // RawIfSet is Raw, but nil for null.
 func (v Value) RawIfSet() []byte {
@@ -105,25 +107,6 @@ func (v Value) Get(name string) Value {
 	return Value{}
 }
 
-// At returns the value that a JSON Pointer names, starting from v.
-func (v Value) At(pointer string) Value {
-	if !jsontext.Pointer(pointer).IsValid() {
-		return Value{}
-	}
-	for token := range jsontext.Pointer(pointer).Tokens() {
-		parent, i := v, 0
-		v = parent.Get(token)
-		for element := range parent.Elements() {
-			if strconv.Itoa(i) == token {
-				v = element
-				break
-			}
-			i++
-		}
-	}
-	return v
-}
-
 // Members yields an object's names and values, in order.
 func (v Value) Members() iter.Seq2[Value, Value] {
 	return func(yield func(Value, Value) bool) {
@@ -166,8 +149,10 @@ func (v Value) next(offset int) Value {
 	if start >= v.end-1 {
 		return Value{}
 	}
-	return Value{v.doc, start, v.doc.endOfValue(start)}
+	return v.doc.valueAt(start)
 }
+
+func (d *document) valueAt(start int) Value { return Value{d, start, d.endOfValue(start)} }
 
 func skipSeparators(raw []byte, i int) int {
 	for i < len(raw) && (raw[i] <= ' ' || raw[i] == ',' || raw[i] == ':') {

@@ -68,7 +68,7 @@ func TestViewAgreesWithEncodingJSON(t *testing.T) {
 			if got, want := rebuild(t, v, 1, &counted, &texts), decode(t, raw); !reflect.DeepEqual(got, want) || counted != stats {
 				t.Fatalf("read %v with %+v, want %v with %+v", got, stats, want, counted)
 			}
-			v.eachString(func(text Value) { visited = append(visited, text.Text()) })
+			Part{Value: v}.EachText(func(text Value) { visited = append(visited, text.Text()) })
 			if !slices.Equal(visited, texts) {
 				t.Fatalf("visited %q, want %q", visited, texts)
 			}
@@ -110,7 +110,7 @@ func TestOverlappingEditsAreAFault(t *testing.T) {
 func TestAt(t *testing.T) {
 	v, _, _ := scan([]byte(`{"a/b":[0,{"~":true}],"":1}`), Stats{})
 	for pointer, want := range map[string]string{"/a~1b/1/~0": "true", "/": "1", "/a~1b/01": "", "/x/y": "", "a": ""} {
-		if got := string(v.At(pointer).Raw()); got != want {
+		if got := string((Part{Value: v}).At(pointer).Raw()); got != want {
 			t.Errorf("At(%q) = %q, want %q", pointer, got, want)
 		}
 	}
