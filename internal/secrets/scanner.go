@@ -1,104 +1,99 @@
-// Package secrets finds credentials in plain text.
+// Package secrets finds credentials in plain text: gitleaks' default rules,
+// rules of our own and of the user, and values that are known to be secret.
+//
+// One pass over the text finds where each rule's match could start (index.go),
+// and its regular expression then runs only from there (machine.go).
 package secrets
 
 import (
-	"bytes"
 	"context"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
-
-	"github.com/pelletier/go-toml/v2"
-	"github.com/zricethezav/gitleaks/v8/config"
+	"sync/atomic"
 )
 
 // Options changes what a Scanner looks for.
 type Options struct {
-	RuleFiles []string // extra rules in gitleaks' TOML format
-	Skip      []string // rule ids to leave out
-	Given     []string // NAME=VALUE pairs that the server was given
+	// RuleFiles hold extra rules in gitleaks' TOML format.
+	RuleFiles []string
+	// Skip lists the ids of rules to leave out.
+	Skip []string
+	// Given lists the server's variables and headers as NAME=VALUE. The values
+	// that look secret are found wherever they appear.
+	Given []string
 }
 
-// Match is one secret, without its context.
-type Match struct {
-	Start, End int
-	Rule       string
-}
-
-// Scanner finds secrets.
+// Scanner finds secrets. It is safe for concurrent use.
 type Scanner struct {
-	values map[string]string
-	rules  func() map[string]*regexp.Regexp
+	catalog func() *catalog
+	index   atomic.Pointer[index]
+	indexed sync.Once
+	warming atomic.Bool
 }
 
-// New returns a Scanner.
+// coldLimit is the longest text that is quicker to scan without the index than
+// to wait for it.
+const coldLimit = 4 << 10
+
+// New returns a Scanner. Unless there are rule files or ids to check, it puts
+// off all loading until Warm or the first Find.
 func New(o Options) (*Scanner, error) {
-	values := map[string]string{}
-	for _, pair := range o.Given {
-		if name, value, _ := strings.Cut(pair, "="); len(value) >= 8 && regexp.MustCompile(`TOKEN$|SECRET|PASSWORD|KEY$`).MatchString(name) {
-			values[value] = "given-value"
-		}
+	if len(o.RuleFiles) == 0 && len(o.Skip) == 0 {
+		return &Scanner{catalog: sync.OnceValue(func() *catalog { return newCatalog(builtinRules(), nil, o.Given) })}, nil
 	}
-	return &Scanner{values, sync.OnceValue(func() map[string]*regexp.Regexp {
-		var file struct{ Rules []struct{ ID, Regex, Path string } }
-		if err := toml.Unmarshal([]byte(config.DefaultConfig), &file); err != nil {
-			panic(err)
-		}
-		rules := map[string]*regexp.Regexp{}
-		for _, r := range file.Rules {
-			if r.Path == "" && r.ID != "generic-api-key" && !slices.Contains(o.Skip, r.ID) {
-				rules[r.ID] = regexp.MustCompile(r.Regex)
-			}
-		}
-		return rules
-	})}, nil
+	c, err := loadCatalog(o)
+	if err != nil {
+		return nil, err
+	}
+	return &Scanner{catalog: func() *catalog { return c }}, nil
 }
 
-// Literals returns a Scanner that finds exactly these values.
+// Literals returns a Scanner that finds exactly these values, and reports each
+// under its rule.
 func Literals(ruleByValue map[string]string) *Scanner {
-	return &Scanner{ruleByValue, func() map[string]*regexp.Regexp { return nil }}
+	c := &catalog{values: newDictionary(ruleByValue), ids: map[string]bool{}}
+	for _, id := range ruleByValue {
+		c.ids[id] = true
+	}
+	return &Scanner{catalog: func() *catalog { return c }}
 }
 
-// Warm does the deferred loading.
-func (s *Scanner) Warm() { s.rules() }
+// Warm does the loading that New put off.
+func (s *Scanner) Warm() {
+	s.warming.Store(true)
+	s.indexed.Do(func() { s.index.Store(newIndex(s.catalog().rules)) })
+}
 
-// Find returns the secrets in text, sorted and apart.
+// Find returns the secrets in text, in order, with overlapping ones merged. It
+// fails only when ctx ends.
 func (s *Scanner) Find(ctx context.Context, text []byte) ([]Match, error) {
-	var all, merged []Match
-	for id, re := range s.rules() {
-		for _, m := range re.FindAllSubmatchIndex(text, -1) {
-			if len(m) > 2 && m[2] >= 0 {
-				m = m[2:]
-			}
-			all = append(all, Match{m[0], m[1], id})
-		}
+	c := s.catalog()
+	found, err := s.findByRules(ctx, c.rules, text)
+	if err != nil {
+		return nil, err
 	}
-	for value, id := range s.values {
-		for at := range text {
-			if bytes.HasPrefix(text[at:], []byte(value)) {
-				all = append(all, Match{at, at + len(value), id})
-			}
-		}
+	values, err := c.values.find(ctx, text)
+	if err != nil {
+		return nil, err
 	}
-	slices.SortFunc(all, func(a, b Match) int { return a.Start - b.Start })
-	for _, m := range all {
-		if n := len(merged); n > 0 && m.Start < merged[n-1].End {
-			merged[n-1].End = max(merged[n-1].End, m.End)
-		} else {
-			merged = append(merged, m)
-		}
+	if len(found)+len(values) == 0 {
+		return nil, ctx.Err()
 	}
-	return merged, ctx.Err()
+	return c.settle(ctx, text, slices.Concat(found, values))
 }
 
-// Stream finds secrets in a log that is read line by line.
-type Stream struct{ scanner *Scanner }
-
-// NewStream starts a Stream.
-func (s *Scanner) NewStream() *Stream { return &Stream{s} }
-
-// Find returns the secrets in the next line.
-func (t *Stream) Find(ctx context.Context, line []byte) ([]Match, error) {
-	return t.scanner.Find(ctx, line)
+func (s *Scanner) findByRules(ctx context.Context, rules []*rule, text []byte) ([]Match, error) {
+	if len(rules) == 0 {
+		return nil, nil
+	}
+	if s.index.Load() == nil {
+		if len(text) <= coldLimit {
+			if !s.warming.Swap(true) {
+				go s.Warm()
+			}
+			return findUnindexed(ctx, rules, text)
+		}
+		s.Warm()
+	}
+	return s.index.Load().find(ctx, text)
 }

@@ -1,0 +1,77 @@
+package secrets
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/zricethezav/gitleaks/v8/config"
+)
+
+// Pieces of gitleaks' generated patterns.
+const (
+	// namePrefix takes in the rest of a variable's name. It cannot change which
+	// secret is found, but is most of the cost of finding it.
+	namePrefix = `[\w.-]{0,50}?`
+	// tokenEnd is what may follow a token in a source file.
+	tokenEnd = `(?:[\x60'"\s;]|\\[nr]|$)`
+	// widerTokenEnd adds what follows one in URLs, markup, tables and prose.
+	widerTokenEnd = `(?:[\x60'"\s;,&<>)\]}|@#*\\\x00\x1b]|[.:?!](?:[\s"]|$)|$)`
+)
+
+// unusedRules are too vague without a file name, or at all.
+var unusedRules = []string{"generic-api-key", "hashicorp-tf-password", "pkcs12-file"}
+
+// builtinRules returns gitleaks' default rules and ours. Those of gitleaks that
+// are meant for certain files apply to any text, since none has a name.
+func builtinRules() *ruleSet {
+	var file ruleFile
+	if err := toml.Unmarshal([]byte(config.DefaultConfig), &file); err != nil {
+		panic(err) // it is compiled in
+	}
+	s := &ruleSet{unused: unusedRules, common: file.Allowlist.build()}
+	for i := range file.Rules {
+		if t := &file.Rules[i]; t.ID != privateKeyID && !slices.Contains(unusedRules, t.ID) {
+			r := t.build()
+			r.allowlists = append(r.allowlists, s.common)
+			adapt(r)
+			s.rules = append(s.rules, r)
+		}
+	}
+	s.rules = append(s.rules, ownRules()...)
+	s.builtin = len(s.rules)
+	return s
+}
+
+// adapt fits a rule that was written to report a leak to the job of masking it.
+func adapt(r *rule) {
+	switch r.id {
+	case "jwt-base64", "microsoft-teams-webhook":
+		// Their first group is a scrap of the secret.
+		r.refine = func(_ []byte, match, _ span) span { return match }
+	case "kubernetes-secret-yaml":
+		r.refine = withoutYAMLKey
+	case "curl-auth-user":
+		// Greedy, it would pass over all but the last command on a line.
+		r.pattern = strings.Replace(r.pattern, `(?:.*|.*(?:[\r\n]{1,2}.*){1,5})`, `(?:.*?|.*?(?:[\r\n]{1,2}.*?){1,5})`, 1)
+	case "vault-service-token":
+		return // "s." starts too many expressions in code to accept more endings
+	}
+	if strings.Contains(r.pattern, namePrefix) {
+		r.quickPattern = strings.ReplaceAll(r.pattern, namePrefix, "")
+	} else {
+		r.pattern = strings.Replace(r.pattern, tokenEnd, widerTokenEnd, 1)
+	}
+}
+
+func withoutYAMLKey(text []byte, _, entry span) span {
+	_, value, _ := bytes.Cut(entry.in(text), []byte(":"))
+	value = bytes.TrimLeft(value, " \t")
+	if bytes.IndexAny(value, "|>") == 0 {
+		value = value[bytes.IndexAny(value, " \t\r\n\f"):]
+	}
+	value = bytes.TrimLeft(value, " \t\r\n\f\"'")
+	start := entry.end - len(value)
+	return span{start, start + len(bytes.TrimRight(value, `"'`))}
+}

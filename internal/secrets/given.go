@@ -1,0 +1,119 @@
+package secrets
+
+import (
+	"context"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	givenID  = "given-value"
+	minGiven = 8 // characters; shorter values occur by chance
+)
+
+// plainValues are settings and stock passwords that are also ordinary words.
+var plainValues = []string{
+	"disabled", "required", "optional", "automatic", "external", "internal", "anonymous", "undefined", "keychain",
+	"password", "postgres", "production", "development", "client_credentials", "authorization_code",
+}
+
+// givenSecrets picks the secrets out of NAME=VALUE pairs.
+func givenSecrets(given []string) map[string]string {
+	secrets := map[string]string{}
+	rules := passwordRules()
+	for _, pair := range given {
+		name, value, _ := strings.Cut(pair, "=")
+		value = strings.TrimSpace(value)
+		candidates := embeddedSecrets(rules, value)
+		if isSecretName(name) {
+			candidates = append(candidates, namedSecrets(value)...)
+		}
+		for _, secret := range candidates {
+			if utf8.RuneCountInString(secret) >= minGiven && !slices.Contains(plainValues, strings.ToLower(secret)) {
+				secrets[secret] = givenID
+			}
+		}
+	}
+	return secrets
+}
+
+// embeddedSecrets returns what is secret in a value whatever its name.
+func embeddedSecrets(rules []*rule, value string) (secrets []string) {
+	if _, token, ok := strings.Cut(value, "Bearer "); ok {
+		secrets = append(secrets, token[:indexAnyOrEnd([]byte(token), "\"', \r\n\\")])
+	}
+	if !strings.ContainsAny(value, "@=") {
+		return secrets
+	}
+	found, _ := findUnindexed(context.Background(), rules, []byte(value)) // fails only with its context
+	for _, m := range found {
+		decoded, _ := url.PathUnescape(value[m.Start:m.End]) // if it was never escaped, the first form is enough
+		secrets = append(secrets, value[m.Start:m.End], decoded)
+	}
+	return secrets
+}
+
+// namedSecrets returns the forms in which a secret variable's value may appear.
+func namedSecrets(value string) []string {
+	if len(value) > 2 && strings.ContainsAny(value[:1], `"'`) && value[len(value)-1] == value[0] {
+		value = value[1 : len(value)-1] // as docker's --env-file leaves them
+	}
+	if isPath(value) || strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}") {
+		return nil
+	}
+	if u, err := url.Parse(value); err == nil && u.Scheme != "" && strings.HasPrefix(value[len(u.Scheme):], "://") {
+		return urlSecrets(u)
+	}
+	scheme, credentials, _ := strings.Cut(value, " ")
+	if slices.Contains([]string{"bearer", "basic", "token", "bot", "apikey"}, strings.ToLower(scheme)) {
+		return []string{value, strings.TrimSpace(credentials)}
+	}
+	return []string{value}
+}
+
+// urlSecrets returns the tokens in a URL. Its password is found as in any value.
+func urlSecrets(u *url.URL) (secrets []string) {
+	if _, hasPassword := u.User.Password(); !hasPassword {
+		secrets = append(secrets, u.User.Username())
+	}
+	for name, values := range u.Query() {
+		if isSecretName(name) {
+			secrets = append(secrets, values...)
+		}
+	}
+	return secrets
+}
+
+func isPath(value string) bool {
+	if strings.Contains(value, "\n") {
+		return false
+	}
+	if strings.HasPrefix(value, "/") { // as does one base64 key in 64
+		return strings.ContainsAny(value, "._- ") || len(value) < 20 || !looksLikeBase64([]byte(value))
+	}
+	hasDrive := len(value) > 2 && isLetter(rune(value[0])) && (value[1:3] == `:\` || value[1:3] == ":/")
+	isAnchored := slices.ContainsFunc([]string{"./", "../", "~/", `.\`, `..\`, `\\`, "$HOME/"}, func(p string) bool { return strings.HasPrefix(value, p) })
+	isFile := slices.Contains([]string{".json", ".pem", ".key", ".p8", ".p12", ".pfx", ".crt", ".txt", ".yaml", ".yml", ".toml"}, path.Ext(value))
+	return hasDrive || isAnchored || isFile
+}
+
+// linesOf returns the lines of the values that have several, less PEM armor.
+func linesOf(ruleByValue map[string]string) map[string]string {
+	lines := map[string]string{}
+	for value, rule := range ruleByValue {
+		if !strings.Contains(value, "\n") {
+			continue
+		}
+		for line := range strings.Lines(value) {
+			line = strings.TrimSpace(line)
+			isArmor := strings.HasPrefix(line, dashes) && strings.Count(line, dashes) == 2
+			if len(line) >= minGiven && !isArmor {
+				lines[line] = rule
+			}
+		}
+	}
+	return lines
+}

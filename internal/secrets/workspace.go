@@ -1,0 +1,50 @@
+package secrets
+
+import "sync"
+
+// workspace is the memory of one scan, kept for the next.
+type workspace struct {
+	leads   []lead // by rule
+	active  []int  // the rules with a lead
+	machine machine
+}
+
+// lead is what the index has seen of one rule.
+type lead struct {
+	isActive   bool
+	hasKeyword bool
+	windows    []span // where a match may start
+}
+
+// windowGap joins windows that are close, which bounds their memory.
+const windowGap = 64
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
+func (w *workspace) lead(rule int) *lead {
+	if missing := rule + 1 - len(w.leads); missing > 0 {
+		w.leads = append(w.leads, make([]lead, missing)...)
+	}
+	l := &w.leads[rule]
+	if !l.isActive {
+		l.isActive = true
+		w.active = append(w.active, rule)
+	}
+	return l
+}
+
+func (w *workspace) release() {
+	for _, rule := range w.active {
+		w.leads[rule] = lead{windows: w.leads[rule].windows[:0]}
+	}
+	w.active = w.active[:0]
+	workspaces.Put(w)
+}
+
+func (l *lead) addWindow(window span) {
+	if n := len(l.windows); n > 0 && window.start < l.windows[n-1].end+windowGap {
+		l.windows[n-1].end = window.end
+	} else {
+		l.windows = append(l.windows, window)
+	}
+}
