@@ -1,5 +1,12 @@
 package plugins
 
+import (
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
 // Meta tells a plugin where a message is on its way.
 type Meta struct {
 	Point  string // "call", "result", or "message" for all others
@@ -8,6 +15,17 @@ type Meta struct {
 	Method string // a response has its request's
 	Server string
 	Tool   string
+}
+
+func (m Meta) appendJSON(to []byte) []byte {
+	for _, member := range [...][2]string{
+		{`{"point":`, m.Point}, {`,"from":`, m.From}, {`,"kind":`, m.Kind},
+		{`,"method":`, m.Method}, {`,"server":`, m.Server}, {`,"tool":`, m.Tool},
+	} {
+		// The only error is invalid UTF-8, which is replaced all the same.
+		to, _ = jsontext.AppendQuote(append(to, member[0]...), member[1])
+	}
+	return append(to, '}')
 }
 
 // An Action is what a plugin wants done with a message.
@@ -27,4 +45,27 @@ type Verdict struct {
 	// Output is the replacement, or the reason for Deny and Ask: valid UTF-8,
 	// at most 4 KiB, and possibly empty. The caller owns it.
 	Output []byte
+}
+
+// verdictOf reads what mcphost_v1_filter returned.
+func verdictOf(answer uint32, out *output, point string) (Verdict, error) {
+	const pass, replace, deny, ask = 0, 1, 2, 3
+	switch {
+	case answer == pass:
+		return Verdict{Action: Pass}, nil
+	case answer == replace && out.size == 0:
+		return Verdict{}, errors.New("it answered replace but gave no message; it must call " + hostModule + ".output first")
+	case answer == replace && out.tooLarge():
+		return Verdict{}, fmt.Errorf("its replacement has %d bytes, and the most is %d; raise message_bytes", out.size, out.limit)
+	case answer == replace:
+		return Verdict{Replace, out.data}, nil
+	case answer == deny:
+		return Verdict{Deny, out.reason()}, nil
+	case answer == ask && point == callPoint:
+		return Verdict{Ask, out.reason()}, nil
+	case answer == ask:
+		return Verdict{}, fmt.Errorf("it answered ask at the point %q, but only a call can wait for approval; it must pass, replace or deny there", point)
+	default:
+		return Verdict{}, fmt.Errorf("it answered %d; %s must return 0 (pass), 1 (replace), 2 (deny) or 3 (ask)", int32(answer), filterExport)
+	}
 }

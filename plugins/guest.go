@@ -1,0 +1,182 @@
+package plugins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/mcphost/mcphost/plugins/internal/sandbox"
+	"github.com/mcphost/mcphost/plugins/internal/wasm"
+)
+
+// A guest speaks the ABI to one instance after another. Only end is safe for
+// concurrent use.
+type guest struct {
+	program                   *sandbox.Program // nil once closed
+	initializes, configurable bool
+	settings                  []byte
+	timeout                   time.Duration
+	tooSlow                   error
+	life                      context.Context
+	end                       context.CancelFunc
+
+	instance    *sandbox.Instance // nil until it is needed again
+	startMemory int
+	meta        []byte
+	output      output
+	log         *guestLog
+}
+
+func newGuest(m *wasm.Module, o Options) *guest {
+	g := &guest{
+		initializes: exports(m, initializeExport), configurable: exports(m, configureExport),
+		timeout: o.Timeout, tooSlow: timeoutError(o.Timeout), output: output{limit: o.MaxOutput}, log: newGuestLog(o.Log),
+	}
+	g.life, g.end = context.WithCancel(context.Background())
+	return g
+}
+
+// start makes a new instance, and returns the points that it asks for.
+func (g *guest) start(ctx context.Context) (points []string, err error) {
+	if g.instance, err = g.program.Instantiate(ctx); err != nil {
+		return nil, err
+	}
+	points = allPoints
+	err = g.run(ctx, func(ctx context.Context) error {
+		err := g.instance.Start(ctx)
+		if err == nil && g.initializes {
+			_, err = g.instance.Call(ctx, initializeExport)
+		}
+		if err == nil && g.configurable {
+			points, err = g.configure(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("while starting: %w", err)
+	}
+	g.startMemory = len(g.instance.Memory())
+	return points, nil
+}
+
+func (g *guest) configure(ctx context.Context) ([]string, error) {
+	address, err := g.pass(ctx, g.settings, nil)
+	if err != nil {
+		return nil, err
+	}
+	status, err := g.instance.Call(ctx, configureExport, address, uint32(len(g.settings)))
+	switch {
+	case err != nil:
+		return nil, err
+	case status == 0:
+		return pointsOf(g.output.data)
+	case g.output.size == 0:
+		return nil, fmt.Errorf("it refuses its settings, with status %d and no reason; see its documentation", int32(status))
+	default:
+		return nil, fmt.Errorf("it refuses its settings: %s", printable(g.output.reason()))
+	}
+}
+
+func (g *guest) filter(ctx context.Context, meta Meta, message []byte) (verdict Verdict, err error) {
+	if g.life.Err() != nil {
+		return Verdict{}, errClosed
+	}
+	if g.instance == nil {
+		if _, err := g.start(ctx); err != nil {
+			return Verdict{}, err
+		}
+	}
+	g.meta = meta.appendJSON(g.meta[:0])
+	err = g.run(ctx, func(ctx context.Context) error {
+		address, err := g.pass(ctx, g.meta, message)
+		if err != nil {
+			return err
+		}
+		metaSize := uint32(len(g.meta))
+		answer, err := g.instance.Call(ctx, filterExport, address, metaSize, address+metaSize, uint32(len(message)))
+		if err == nil {
+			verdict, err = verdictOf(answer, &g.output, meta.Point)
+		}
+		return err
+	})
+	if err != nil {
+		return Verdict{}, err
+	}
+	return verdict, nil
+}
+
+// pass copies a call's inputs into the guest, back to back.
+func (g *guest) pass(ctx context.Context, first, second []byte) (address uint32, err error) {
+	size := uint64(len(first)) + uint64(len(second))
+	if size > math.MaxInt32 {
+		return 0, fmt.Errorf("%w: %d bytes are too many for wasm; lower message_bytes", ErrMemory, size)
+	}
+	if address, err = g.instance.Call(ctx, allocExport, uint32(size)); err != nil {
+		return 0, err
+	}
+	if address == 0 {
+		return 0, fmt.Errorf("%s has no room for %d bytes; build it to take larger input", allocExport, size)
+	}
+	buffer, ok := g.instance.Memory().Slice(address, size)
+	if !ok {
+		return 0, wildPointer(allocExport + " returned")
+	}
+	copy(buffer[copy(buffer, first):], second)
+	g.output.clear() // whatever came before the call is no answer to it
+	return address, nil
+}
+
+// run gives work one Timeout and one allowance of log. It discards the
+// instance after any error.
+func (g *guest) run(ctx context.Context, work func(context.Context) error) error {
+	var cancel context.CancelFunc
+	if g.timeout > 0 {
+		ctx, cancel = context.WithTimeoutCause(ctx, g.timeout, g.tooSlow)
+	} else {
+		ctx, cancel = context.WithCancel(ctx)
+	}
+	defer cancel()
+	defer context.AfterFunc(g.life, cancel)()
+
+	err := g.instance.Run(ctx, func() error { return work(ctx) })
+	g.output.clear()
+	g.log.endCall()
+	if err == nil {
+		return nil
+	}
+	g.discard()
+	if trap, ok := errors.AsType[*sandbox.Trap](err); ok {
+		g.log.trap(trap)
+	}
+	if g.life.Err() != nil {
+		return errClosed
+	}
+	return err
+}
+
+// growth is the memory that the instance has gained since it started.
+func (g *guest) growth() int {
+	if g.instance == nil {
+		return 0
+	}
+	return len(g.instance.Memory()) - g.startMemory
+}
+
+func (g *guest) discard() {
+	if g.instance != nil {
+		g.instance.Close()
+		g.instance = nil
+	}
+}
+
+func (g *guest) close() error {
+	g.end()
+	g.discard()
+	program := g.program
+	if g.program = nil; program == nil {
+		return nil
+	}
+	return program.Close()
+}
