@@ -7,7 +7,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -77,6 +79,26 @@ func TestWritesStayInTheAllowedFolder(t *testing.T) {
 		c.finish()
 		wantFiles(t, parent, map[string]string{"kept.txt": "original", "out/report.txt": "résumé"})
 	})
+}
+
+func TestReadmePolicyHoldsAgainstEveryWritingTool(t *testing.T) {
+	t.Parallel()
+	readme, err := os.ReadFile("../README.md")
+	check(t, err)
+	parent, out := confinement(t)
+	example := string(regexp.MustCompile("(?s)```rego\n(.*?)```").FindSubmatch(readme)[1])
+	c := connectTS(t, ts1, hosted(npmServer(t, "server-filesystem", parent), policyFlag(t, strings.ReplaceAll(example, "/srv/out", out))))
+	c.callTool("write_file", object{"path": out + "/a", "content": "a"}).wantText(t, "Successfully")
+	c.callTool("move_file", object{"source": out + "/a", "destination": out + "/b"}).wantText(t, "Successfully")
+	c.callTool("read_text_file", object{"path": parent + "/kept.txt"}).wantText(t, "original")
+	for name, tool := range c.listTools() {
+		if !tool.Annotations.ReadOnlyHint {
+			c.callTool(name, object{"path": parent + "/kept.txt", "source": out + "/b", "destination": parent + "/c"}).
+				wantRefusal(t, refusal{Code: "denied", Outcome: "not_run"})
+		}
+	}
+	c.finish()
+	wantFiles(t, parent, map[string]string{"kept.txt": "original", "out/b": "a"})
 }
 
 // This shows that the test above owes nothing to the server's own checks.

@@ -25,6 +25,11 @@ var builtins = map[string]*topdown.Builtin{
 	pathResolve.Name:            implement(pathResolve, evalPathResolve),
 	confined(matchSchema.Name):  withoutFileRefs(matchSchema, 1),
 	confined(verifySchema.Name): withoutFileRefs(verifySchema, 0),
+
+	confined(ast.LessThan.Name):      withoutMixedTypes(ast.LessThan),
+	confined(ast.LessThanEq.Name):    withoutMixedTypes(ast.LessThanEq),
+	confined(ast.GreaterThan.Name):   withoutMixedTypes(ast.GreaterThan),
+	confined(ast.GreaterThanEq.Name): withoutMixedTypes(ast.GreaterThanEq),
 }
 
 var withheldBuiltins = []string{ast.HTTPSend.Name, ast.NetLookupIPAddr.Name, ast.OPARuntime.Name}
@@ -51,7 +56,7 @@ func implement(decl *ast.Builtin, eval func(context.Context, []*ast.Term) (*ast.
 }
 
 func builtinError(decl *ast.Builtin, call topdown.BuiltinContext, err error) error {
-	return &topdown.Error{Code: topdown.BuiltinErr, Message: decl.Name + ": " + err.Error(), Location: call.Location}
+	return (&topdown.Error{Code: topdown.BuiltinErr, Message: decl.Name + ": " + err.Error(), Location: call.Location}).Wrap(err)
 }
 
 func evalPathWithin(ctx context.Context, operands []*ast.Term) (*ast.Term, error) {
@@ -70,5 +75,18 @@ func evalPathResolve(ctx context.Context, operands []*ast.Term) (*ast.Term, erro
 		return nil, errors.New("the path is not a string")
 	}
 	resolved, err := realpath.Resolve(ctx, string(path))
-	return ast.StringTerm(resolved), err
+	if err != nil {
+		return nil, unresolvedPath{err}
+	}
+	return ast.StringTerm(resolved), nil
+}
+
+// An unresolvedPath is the one evaluation error that the model can put right.
+type unresolvedPath struct{ error }
+
+func (e unresolvedPath) Unwrap() error { return e.error }
+
+// Advice is safe to show to the peer, unlike the error's own text.
+func (unresolvedPath) Advice() string {
+	return `a path could not be checked; give it as an absolute path, without ".." or "~"`
 }

@@ -40,6 +40,18 @@ func (c *checker) visit(node any) (skipChildren bool) {
 		if call, ok := node.Value.(ast.Call); ok {
 			c.checkCall(call)
 		}
+	case *ast.TemplateString:
+		// Its parts are expressions, but values rather than conditions.
+		for _, part := range node.Parts {
+			if expr, ok := part.(*ast.Expr); ok {
+				if call := asCall(expr); call != nil {
+					ast.NewGenericVisitor(c.visit).Walk(ast.NewTerm(call).SetLocation(expr.Location))
+				} else {
+					ast.NewGenericVisitor(c.visit).Walk(expr.Terms)
+				}
+			}
+		}
+		return true
 	case *ast.Every:
 		c.checkCollection(c.factOf(node.Domain))
 	case *ast.Expr:

@@ -16,10 +16,10 @@ var matchSchema, verifySchema = ast.JSONMatchSchema, ast.JSONSchemaVerify
 
 func confined(name string) string { return "mcphost.confined." + name }
 
-// confine points a mention of those built-ins at the confined twin.
+// confine points a mention of a built-in at its confined twin, if it has one.
 // A query cannot override a built-in under OPA's own name for it.
 func confine(term *ast.Term) *ast.Term {
-	for _, builtin := range []*ast.Builtin{matchSchema, verifySchema} {
+	for _, builtin := range []*ast.Builtin{matchSchema, verifySchema, ast.LessThan, ast.LessThanEq, ast.GreaterThan, ast.GreaterThanEq} {
 		if term.Value.Compare(builtin.Ref()) == 0 {
 			return ast.NewTerm(ast.MustParseRef(confined(builtin.Name))).SetLocation(term.Location)
 		}

@@ -90,6 +90,8 @@ func TestFailuresAreErrors(t *testing.T) {
 		{deny(`strings.any_suffix_match(input.arguments.x, ["a"])`), `{"x":1}`, "p.rego:2: eval_type_error"},
 		{deny("bad(input.arguments.x)") + `bad(x) if startswith(x, "a")`, `{"x":1}`, "p.rego:3: eval_type_error"},
 		{deny(`not startswith(input.arguments.x, "a")`), `{"x":1}`, "p.rego:2: eval_type_error"},
+		{deny("input.arguments.x > 1"), `{"x":"0"}`, "cannot order a string and a number"},
+		{deny("over := input.arguments.x <= input.arguments.y; over"), `{"x":1,"y":[]}`, "cannot order a number and"},
 		{"allow := x if some x in input.arguments.x", `{"x":[true,false]}`, "p.rego:2: eval_conflict_error"},
 		{"allow := input.arguments.x", `{"x":"yes"}`, "p.rego:2: allow must be a boolean"},
 		{"deny := input.arguments.x", `{"x":["no"]}`, "p.rego:2: deny must be a set of strings"},

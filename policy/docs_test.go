@@ -59,8 +59,11 @@ func TestReferenceExamplesDoWhatTheySay(t *testing.T) {
 	}
 	examples := []struct{ allowed, denied []fields }{
 		{
-			[]fields{callOf("write_file", `{"path":"/srv/out/a"}`, ""), callOf("read_file", `{"path":"/srv/a"}`, "")},
-			[]fields{callOf("write_file", `{"path":"/srv/out/../a"}`, ""), callOf("edit_file", `{}`, "")},
+			[]fields{callOf("write_file", `{"path":"/srv/out/a"}`, ""), {"tool": `{"read_only":true}`}},
+			[]fields{
+				callOf("write_file", `{"path":"/srv/out/../a"}`, ""), callOf("edit_file", `{}`, ""),
+				callOf("move_file", `{"path":"/srv/out/a","source":"/srv/out/a","destination":"/srv/a"}`, ""),
+			},
 		}, {
 			[]fields{{"tool": `{"read_only":true}`}, callOf("create_issue", `{"owner":"acme"}`, "")},
 			[]fields{callOf("create_issue", `{"owner":"other"}`, ""), callOf("create_issue", `{}`, "")},
@@ -75,7 +78,7 @@ func TestReferenceExamplesDoWhatTheySay(t *testing.T) {
 			[]fields{callOf("t", "{}", `{"calls":{"s":{"t":100}}}`)},
 		}, {
 			[]fields{callOf("t", `{"path":"/nobody/a"}`, "")},
-			[]fields{callOf("t", `{"path":"/nobody/a/../.SSH/id"}`, "")},
+			[]fields{callOf("t", `{"path":"/nobody/a/../.SSH/id"}`, ""), callOf("t", `{"paths":["/nobody/a","/nobody/.ssh/id"]}`, "")},
 		}, {
 			[]fields{callOf("t", `{"mode":"safe"}`, "")},
 			[]fields{callOf("t", `{"mode":"fast"}`, ""), callOf("t", `{}`, "")},

@@ -49,6 +49,7 @@ func TestSoundSettingsApply(t *testing.T) {
 	}{
 		{deny("input.tool.name in data.settings.x"), `["a"]`, true},
 		{deny("input.tool.name in data.settings.x"), `[]`, false},
+		{`deny contains $"only {data.settings.x}, {upper(data.settings.x)}"`, `"b"`, true},
 		{"import data.settings\n" + deny("settings.x.a == 1"), `{"a":1}`, true},
 		{deny("s := data.settings; s.x"), `true`, true},
 		{deny("data.settings[input.tool.name]"), `true`, false},
