@@ -30,7 +30,7 @@ func (r *relay) ask(l *link, method string, build func(wire.ID) []byte) answer {
 	if !l.lost {
 		req.sentAs = r.clientRequests.reservedID()
 		r.clientRequests.bySent[req.sentAs.Key()] = req
-		r.noteRequestSent(l, method)
+		r.noteRequestSent(l, req)
 		l.out.send(build(req.sentAs), nil)
 	}
 	r.mu.Unlock()

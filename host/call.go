@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 
 	"github.com/mcphost/mcphost/internal/catalog"
+	"github.com/mcphost/mcphost/internal/redact"
 	"github.com/mcphost/mcphost/internal/session"
 	"github.com/mcphost/mcphost/internal/wire"
 	"github.com/mcphost/mcphost/policy"
@@ -56,22 +57,27 @@ func (r *relay) noteInterim(c *call, result wire.Value) {
 		earlier, _ := r.retries.get(key)
 		r.retries.put(key, append(earlier[max(0, len(earlier)-r.retries.capacity):], c.Call))
 	}
-	if task.Exists() && r.policies.Has(policy.Result) {
+	if task.Exists() {
 		r.tasks.put(task.Get("taskId").Text(), c)
 	}
 }
 
-// judgeCall decides on a tools/call, and counts it if it may pass.
-func (r *relay) judgeCall(m *wire.Message, c *call) *refusal {
-	arguments := m.Params.Get("arguments")
+// judgeCall decides on a tools/call, and counts it if it may pass. It returns the
+// message to forward.
+func (r *relay) judgeCall(m *wire.Message, c *call) (*wire.Message, *refusal) {
+	params := m.Whole(m.Method).Member("params")
+	arguments := params.Get("arguments")
 	if err := c.tool.CheckArguments(arguments); err != nil {
-		return invalid(err)
+		return nil, invalid(err)
 	}
 	if r.policies.Reads(policy.Result, "arguments") {
 		c.arguments = arguments.ObjectOrEmpty()
 	}
 	j := r.newRuling()
 	j.counted = c.Call
-	f := j.message(client, m, m.Method).and(j.tool(c.tool)).and(j.call(c, arguments))
-	return j.conclude(f)
+	f := j.message(client, m, m.Method).and(j.tool(c.tool)).and(j.call(c, params)).and(r.writeBack(arguments))
+	if f == nil && len(j.redactions) > 0 {
+		m, f = r.mask(m, m.Method, redact.Job{Scopes: []redact.Scope{{Holder: params, Rules: j.redactions, IsCall: true}}})
+	}
+	return m, j.conclude(f)
 }

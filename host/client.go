@@ -17,8 +17,9 @@ var (
 
 // readClient returns when the client has closed its input or the session is over.
 func (r *relay) readClient() {
+	gone := func() bool { return isClosed(r.stopping) || r.clientHungUp() }
 	for {
-		r.fromClient.wait(r.stopping)
+		r.fromClient.wait(gone)
 		p, err := r.clientConn.Read()
 		if err != nil || isClosed(r.stopping) {
 			return
@@ -67,12 +68,12 @@ func (r *relay) clientRequest(l *link, m *wire.Message) step {
 	if f := r.malformed(m, m.Method); f != nil {
 		return step{reply: r.answer(req, f, notRun)}
 	}
-	if m.Method != wire.MethodCallTool {
-		req.message = m
-	} else if name := m.Params.Get("name"); name.IsString() {
+	if m.Method == wire.MethodCallTool {
+		name := m.Params.Get("name")
+		if !name.IsString() {
+			return step{reply: r.answer(req, invalid(errNoToolName), notRun)}
+		}
 		req.call = r.newCall(name.Text(), m.Params)
-	} else {
-		return step{reply: r.answer(req, invalid(errNoToolName), notRun)}
 	}
 	if m.Method == wire.MethodInitialize {
 		r.noteClient(m.Params.Get("clientInfo"))
@@ -111,11 +112,11 @@ func (r *relay) dispatch(l *link, h *held) step {
 		return step{}
 	}
 	if f == nil {
-		f = r.judgeClient(m, req)
+		m, f = r.judgeClient(m, req)
 	}
 	switch {
 	case f != nil && req == nil:
-		return r.drop(client, m, f)
+		return r.drop(client, h.message, f)
 	case f != nil:
 		return r.reject(req, f)
 	case req == nil && m.Method == wire.MethodCancelled:
@@ -134,26 +135,40 @@ func (r *relay) dispatch(l *link, h *held) step {
 		r.close(req)
 		return step{reply: r.answer(req, errServerExited(), notRun)}
 	}
+	if req.call == nil {
+		req.message, req.original = m, h.message
+	}
 	req.toolsAge = r.toolsAge
-	r.noteRequestSent(l, m.Method)
+	r.noteRequestSent(l, req)
 	return step{forward: r.clientRequests.forward(req, m)}
 }
 
-func (r *relay) judgeClient(m *wire.Message, req *request) *refusal {
-	if req != nil && req.call != nil {
+// judgeClient runs the stages on a message of the client, and returns what they
+// leave. req is the request that m is or answers, if any.
+func (r *relay) judgeClient(m *wire.Message, req *request) (*wire.Message, *refusal) {
+	m, f := r.runPlugins(client, m, req)
+	switch {
+	case f != nil:
+		return nil, f
+	case req == nil:
+		return m, r.judgeMessage(client, m, m.Method)
+	case req.call != nil:
 		return r.judgeCall(m, req.call)
 	}
-	return r.judgeMessage(client, m, m.Method)
+	return m, r.judgeMessage(client, m, req.method)
 }
 
 func (r *relay) clientResponse(m *wire.Message) step {
-	req := r.claim(server, m)
+	req, stray := r.claim(server, m)
+	if stray {
+		r.logStray(server, m)
+	}
 	if req == nil {
 		return step{}
 	}
 	f := r.malformed(m, req.method)
 	if f == nil {
-		f = r.judgeMessage(client, m, req.method)
+		m, f = r.judgeClient(m, req)
 	}
 	if f != nil {
 		return step{forward: r.answer(req, f, ran)}

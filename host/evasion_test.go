@@ -3,6 +3,7 @@ package host
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 const (
@@ -122,6 +123,7 @@ func TestBadRepliesAreAnsweredInvalid(t *testing.T) {
 				g.t.Errorf("the refusal quotes the server: %s", &f)
 			}
 		}
+		g.expectLog(`duplicate object member name "LEAK" within "/result"`)
 		g.toServer(callTool(`1`, "t", `{}`))
 		g.toClient(`{"jsonrpc":"2.0","id":1,"result":{},"error":null}`)
 	})
@@ -190,6 +192,26 @@ func TestTaskOutputOfTheHandshakeEra(t *testing.T) {
 		g.toServer(callTool(`5`, "t", `{}`))
 		g.server.send(reply(`5`, `{"task":{"taskId":"b"},"content":[{"type":"text","text":"SECRET"}]}`))
 		g.client.expectRefusal(`5`, "result denied ran")
+		g.toServer(callTool(`6`, "t", `{}`))
+		g.server.send(reply(`6`, `{"task":{"taskId":"b","content":["SECRET"]}}`))
+		g.client.expectRefusal(`6`, "result denied ran")
+
+		for _, line := range []string{
+			reply(`7`, `{"taskId":"a","status":"failed","statusMessage":"SECRET"}`),
+			reply(`7`, `{"taskId":"a","status":"completed","content":["SECRET"]}`),
+			`{"jsonrpc":"2.0","id":7,"error":{"code":1,"message":"SECRET"}}`,
+		} {
+			g.toServer(ask(`7`, "tasks/get", `{"taskId":"a"}`))
+			g.server.send(line)
+			if got := g.client.next(); strings.Contains(got, "SECRET") || !strings.Contains(got, "classified") {
+				g.t.Errorf("the client got %s", got)
+			}
+		}
+
+		g.server.die()
+		g.restarted(time.Second)
+		g.server.send(notify("notifications/tasks", `{"taskId":"a","result":{}}`)) // not the same task now
+		g.client.expectNothing()
 	}, denySecret)
 }
 

@@ -21,7 +21,15 @@ func TestMain(m *testing.M) {
 	case "wait":
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	default:
-		goleak.VerifyTestMain(m)
+		home, err := os.MkdirTemp("", "mcphost-home")
+		if err != nil {
+			panic(err)
+		}
+		os.Setenv("MCPHOST_HOME", home)
+		goleak.VerifyTestMain(m, goleak.Cleanup(func(status int) {
+			os.RemoveAll(home)
+			os.Exit(status)
+		}))
 	}
 }
 

@@ -122,6 +122,18 @@ func TestOnlyProtocolReachesTheClient(t *testing.T) {
 	})
 }
 
+func TestReplyGluedToOtherTextIsAnswered(t *testing.T) {
+	relayTest(t, Config{}, func(g *rig) {
+		for i, before := range []string{"Loading...", `{"level":"info"}`, notify("notifications/x", `{}`)} {
+			id := strconv.Itoa(i)
+			g.toServer(callTool(id, "t", `{}`))
+			g.server.send(before + reply(id, `{}`))
+			time.Sleep(buriedPatience)
+			g.client.expectRefusal(id, "result invalid ran")
+		}
+	})
+}
+
 func TestBrokenTextIsRepairedBeforePoliciesReadIt(t *testing.T) {
 	relayTest(t, Config{}, func(g *rig) {
 		g.list(tool("t"))
@@ -166,6 +178,14 @@ func TestBlockedServerIsStillAnswered(t *testing.T) {
 		g.server.send(ask(`"mcphost/1"`, "ping", `{}`)) // its refusal joins a full queue
 		g.toClient(reply(`1`, `{}`))
 		resume()
-		synctest.Wait()
+		refusals := 0
+		for range 21 {
+			if strings.Contains(g.server.next(), `"code":"invalid"`) {
+				refusals++
+			}
+		}
+		if refusals != 1 {
+			g.t.Errorf("the server got %d refusals", refusals)
+		}
 	})
 }

@@ -1,6 +1,6 @@
 // Package host stands in for an MCP server. It runs the real server as a child
 // process, restarts it when it dies, and relays every message between it and
-// one client, under limits and Rego policies.
+// one client, under limits, wasm plugins, Rego policies and redaction.
 package host
 
 import (
@@ -11,8 +11,10 @@ import (
 	"io"
 	"sync"
 
+	"github.com/mcphost/mcphost/internal/filter"
 	"github.com/mcphost/mcphost/internal/limits"
 	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/redact"
 	"github.com/mcphost/mcphost/internal/stdio"
 	"github.com/mcphost/mcphost/internal/wire"
 	"github.com/mcphost/mcphost/policy"
@@ -26,6 +28,12 @@ type Config struct {
 
 	Policies []string                   // .rego files, folders or builtin:NAME
 	Settings map[string]json.RawMessage // data.settings
+
+	Plugins []string // wasm filters, in order, each as FILE or FILE=JSON
+
+	NoRedact    bool     // do not mask the secrets that the server sends
+	RedactRules []string // files of more rules, in gitleaks' format
+	RedactSkip  []string // ids of rules to leave out
 
 	LimitPreset string            // "" or "strict"
 	Limits      map[string]string // by name, with values such as "16MiB", "30s" or "off"
@@ -63,43 +71,60 @@ func (e *ExitError) Unwrap() error { return e.cause }
 func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
-	s, err := prepare(config, func() { abort(errStuck) })
-	if err != nil {
-		return err
-	}
+	s := newSetup(config)
 	defer s.log.Flush()
+	defer s.closePlugins()
+	if err := s.load(ctx, func() { abort(errStuck) }); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	if !s.NoRedact { // while the server starts
+		var warming sync.WaitGroup
+		warming.Go(s.redactor.Scanner.Warm)
+		defer warming.Wait()
+	}
 	r := newRelay(ctx, s, wire.NewStream(in, out, s.limits.Bounds()))
+	r.clientHungUp = func() bool { return hungUp(in) }
 	return r.run(r.launch)
 }
 
 var errStuck = &ExitError{1, errors.New("a policy evaluation cannot be stopped; simplify the rule that passed policy_timeout")}
 
-// A setup is a Config that has been checked and loaded. It does not change.
+// A setup is a Config with all that it names. It does not change once loaded.
 type setup struct {
 	Config
 	limits   *limits.Set
 	policies *policy.Set
+	filters  []*filter.Filter
+	redactor *redact.Redactor
 	log      *oplog.Log
 }
 
-func prepare(config Config, stuck func()) (*setup, error) {
-	if len(config.Command) == 0 || config.Command[0] == "" {
-		return nil, errors.New("there is no server command to run")
+func newSetup(config Config) *setup {
+	return &setup{Config: config, log: oplog.New(cmp.Or(config.Log, io.Discard))}
+}
+
+func (s *setup) load(ctx context.Context, stuck func()) (err error) {
+	if len(s.Command) == 0 || s.Command[0] == "" {
+		return errors.New("there is no server command to run")
 	}
-	config.Name = cmp.Or(config.Name, stdio.Name(config.Command))
-	s := &setup{Config: config, log: oplog.New(cmp.Or(config.Log, io.Discard))}
-	var err error
-	if s.limits, err = limits.New(config.LimitPreset, config.Limits); err != nil {
-		return nil, err
+	s.Name = cmp.Or(s.Name, stdio.Name(s.Command))
+	if s.limits, err = limits.New(s.LimitPreset, s.Limits); err != nil {
+		return err
+	}
+	if err := s.loadRedactor(); err != nil {
+		return err
 	}
 	s.policies, err = policy.Load(policy.Options{
-		Sources:  config.Policies,
-		Settings: config.Settings,
+		Sources:  s.Policies,
+		Settings: s.Settings,
 		Timeout:  s.limits.Duration(limits.PolicyTimeout),
 		Print:    s.log.Source(""),
 		Stuck:    sync.OnceFunc(stuck),
 	})
-	return s, err
+	if err != nil {
+		return err
+	}
+	return s.loadPlugins(ctx)
 }
 
 // logf logs a notice about this server.

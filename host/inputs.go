@@ -80,14 +80,14 @@ func (j *ruling) tool(t *catalog.Tool) *refusal {
 	})
 }
 
-func (j *ruling) call(c *call, arguments wire.Value) *refusal {
+func (j *ruling) call(c *call, params wire.Part) *refusal {
 	if !j.policies.Has(policy.Call) {
 		return nil
 	}
-	return j.decide(policy.Call, fmt.Sprintf("the call of %.80q", c.Tool), policy.Input{
+	return j.decideContent(policy.Call, fmt.Sprintf("the call of %.80q", c.Tool), policy.Input{
 		"tool":      c.tool.Input(),
-		"arguments": arguments.ObjectOrEmpty(),
-	})
+		"arguments": params.Get("arguments").ObjectOrEmpty(),
+	}, params, "arguments")
 }
 
 // result judges the result or error that is a member of holder: a response, or
@@ -97,15 +97,21 @@ func (j *ruling) result(c *call, holder wire.Part) *refusal {
 		return nil
 	}
 	result, failure := holder.Member("result"), holder.Member("error")
+	status := holder.Member("statusMessage")
+	errorInput := failure.RawIfSet()
+	if errorInput == nil && !result.IsSet() && status.IsSet() { // all that a failed task has to say
+		errorInput = wire.Object(wire.Member{Name: "message", JSON: status.Raw()})
+	}
 	j.current = c.Call
-	return j.decide(policy.Result, fmt.Sprintf("the result of %.80q", c.Tool), policy.Input{
+	return j.decideContent(policy.Result, fmt.Sprintf("the result of %.80q", c.Tool), policy.Input{
 		"tool":      c.tool.Input(),
 		"arguments": c.arguments,
 		"result":    result.RawIfSet(),
-		"error":     failure.RawIfSet(),
+		"error":     errorInput,
 		"texts": j.texts(policy.Result, func(visit func(wire.Value)) {
 			result.EachText(visit)
 			failure.EachText(visit)
+			status.EachText(visit)
 		}),
-	})
+	}, holder, "result", "error")
 }

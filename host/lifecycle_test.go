@@ -75,6 +75,24 @@ func TestRestartResendsOpenListens(t *testing.T) {
 	})
 }
 
+func TestListenThatTheServerEnds(t *testing.T) {
+	relayTest(t, withLimits("pending=1"), func(g *rig) {
+		g.toServer(ask(`1`, "subscriptions/listen", `{}`))
+		g.toServer(cancelOf(`1`))
+		g.toServer(ask(`1`, "subscriptions/listen", `{}`))
+		g.toClient(cancelOf(`1`))
+		g.toServer(ask(`2`, "subscriptions/listen", `{}`))
+		g.toClient(reply(`1`, `{}`))
+		g.toClient(cancelOf(`2`))
+		g.server.die()
+		g.restarted(time.Second)
+		g.client.expectNothing()
+		g.toServer(callTool(`3`, "t", `{}`))
+		time.Sleep(time.Hour) // start_timeout is for a server that has never spoken
+		g.toClient(reply(`3`, `{}`))
+	})
+}
+
 func TestLateAnswerDoesNotReachTheNewProcess(t *testing.T) {
 	relayTest(t, Config{}, func(g *rig) {
 		g.toClient(ask(`0`, "elicitation/create", `{"message":"old"}`))
@@ -175,6 +193,21 @@ func TestEndOfInputWaitsFiveSecondsAtMost(t *testing.T) {
 		g.client.out.Close()
 		g.expectCleanEnd(5 * time.Second)
 		g.client.expectRefusal(`1`, "result server_unavailable unknown")
+	})
+}
+
+func TestSlowClientGetsItsLastReplies(t *testing.T) {
+	relayTest(t, Config{}, func(g *rig) {
+		g.toServer(ask(`1`, "ping", `{}`))
+		g.toServer(ask(`2`, "ping", `{}`))
+		g.client.out.Close()
+		time.AfterFunc(time.Minute, g.client.stall())
+		g.server.send(reply(`1`, `{}`))
+		synctest.Wait()
+		g.server.send(reply(`2`, `{}`))
+		g.expectCleanEnd(time.Minute)
+		g.client.expect(reply(`1`, `{}`))
+		g.client.expect(reply(`2`, `{}`))
 	})
 }
 

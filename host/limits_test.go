@@ -99,12 +99,21 @@ func TestNoiseStopsTheServer(t *testing.T) {
 	}
 }
 
+func TestUselessMessagesCountAsNoise(t *testing.T) {
+	relayTest(t, withLimits("noise_lines=2"), func(g *rig) {
+		g.server.send(`{"jsonrpc":"2.0","id":null,"error":{"message":"WHY"}}` + "\n" + `{"jsonrpc":1,"method":"x"}`)
+		g.expectLog("WHY")
+		g.server.send(`{"jsonrpc":1}`)
+		g.expectExit(1, "noise_lines")
+	})
+}
+
 func TestStderrBytesGivesOneNotice(t *testing.T) {
 	var log lockedBuffer
 	config := withLimits("stderr_bytes=8")
 	config.Command, config.Log = []string{"s"}, &log
-	s, err := prepare(config, nil)
-	if err != nil {
+	s := newSetup(config)
+	if err := s.load(t.Context(), func() {}); err != nil {
 		t.Fatal(err)
 	}
 	s.log.Drain(strings.NewReader("one\ntwo\nthree\nfour\n"), newMeters(s).admitStderr)

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -87,7 +88,7 @@ func errServerExited() *refusal {
 }
 
 func errSessionEnded() *refusal {
-	return refuse(codeUnavailable, "the session ended before the server answered, and mcphost's log says why")
+	return refuse(codeUnavailable, "the session ended before the server answered")
 }
 
 // lose ends a link, and settles every request that depended on it.
@@ -104,14 +105,24 @@ func (r *relay) lose(l *link, f *refusal) {
 		l.startTimer.Stop()
 	}
 	r.toolsAge++
+	r.tasks.clear() // the next process may use the same ids for other calls
+
+	// The listing that they wait for may be what killed the server.
+	for _, h := range slices.Clone(r.held) {
+		if h.parked && r.close(h.request) {
+			r.toClient.send(r.answer(h.request, f, notRun), nil)
+		}
+	}
 
 	var listens []*held
 	for _, req := range r.clientRequests.bySent {
 		switch {
-		case req.method == wire.MethodListen && req.message != nil:
+		case req.ended:
+			r.close(req)
+		case req.method == wire.MethodListen:
 			delete(r.clientRequests.bySent, req.sentAs.Key())
 			req.sentAs = wire.ID{}
-			listens = append(listens, &held{message: req.message, request: req})
+			listens = append(listens, &held{message: req.original, request: req})
 		case r.close(req) && req.answered == nil:
 			r.toClient.send(r.answer(req, f, unknown), nil)
 		}
@@ -136,8 +147,13 @@ func (r *relay) giveUp(l *link, f *refusal) {
 
 // noteRequestSent starts start_timeout at a link's first request. The caller
 // holds r.mu.
-func (r *relay) noteRequestSent(l *link, method string) {
-	l.lastAsked = method
+func (r *relay) noteRequestSent(l *link, req *request) {
+	l.lastAsked = req.method
+	// In 2026-07-28 no handshake comes first after a restart, and the client's
+	// call may be a long one that worked before.
+	if r.everHeard && req.answered == nil {
+		return
+	}
 	timeout := r.limits.Duration(limits.StartTimeout)
 	if l.heard || l.startTimer != nil || timeout == 0 {
 		return

@@ -1,6 +1,10 @@
 package host
 
 import (
+	"errors"
+	"strconv"
+	"time"
+
 	"github.com/mcphost/mcphost/internal/catalog"
 	"github.com/mcphost/mcphost/internal/limits"
 	"github.com/mcphost/mcphost/internal/wire"
@@ -13,13 +17,18 @@ import (
 const (
 	maxPages           = 100
 	methodNotFoundCode = "-32601"
+	// A list's ttlMs is kept within these, since many servers say 0.
+	minListTTL, maxListTTL = 5_000, 24 * 3_600_000
 )
+
+var errToolCase = errors.New("its tool's name differs only by case from a listed one; spell it as listed")
 
 // A listing is one reading of the server's tool list.
 type listing struct {
 	catalog.Listing
-	age     int      // the relay's toolsAge when its first page was asked for
-	failure *refusal // why mcphost could not read it to the end
+	expires time.Time // zero if the server gave no ttlMs
+	age     int       // the relay's toolsAge when its first page was asked for
+	failure *refusal  // why mcphost could not read it to the end
 }
 
 func (r *relay) forgetTools() {
@@ -31,20 +40,31 @@ func (r *relay) forgetTools() {
 // findTool sets the tool of c, or reports that the tools must be listed first.
 // waited is the listing that c has waited for, if any. The caller holds r.mu.
 func (r *relay) findTool(c *call, waited *listing) (bool, *refusal) {
-	if r.tools != nil && r.tools.age == r.toolsAge {
+	judged := r.policies.Has(policy.Call) || r.policies.Has(policy.Result) || r.policies.Has(policy.Tool)
+	if r.tools != nil && r.tools.age == r.toolsAge && (!judged || !r.tools.expired()) {
 		c.tool = r.tools.Find(c.Tool)
 	}
 	if c.tool == nil && waited != nil {
-		if c.tool = waited.Find(c.Tool); c.tool == nil && waited.failure != nil {
-			return false, waited.failure
-		}
+		c.tool = waited.Find(c.Tool)
 	}
-	judged := r.policies.Has(policy.Call) || r.policies.Has(policy.Result) || r.policies.Has(policy.Tool)
-	if c.tool == nil && (waited != nil || !judged) {
-		c.tool = catalog.Unlisted(c.Tool)
+	switch {
+	case c.tool != nil:
+		return true, nil
+	case waited == nil && judged:
+		return false, nil
+	case waited == nil:
+	case waited.HasOtherCase(c.Tool):
+		return false, invalid(errToolCase)
+	case waited.failure != nil && !r.DryRun:
+		return false, waited.failure
+	case waited.failure != nil:
+		r.logf("dry run: would refuse the call of %.80q: %s", c.Tool, waited.failure)
 	}
-	return c.tool != nil, nil
+	c.tool = catalog.Unlisted(c.Tool)
+	return true, nil
 }
+
+func (l *listing) expired() bool { return !l.expires.IsZero() && time.Now().After(l.expires) }
 
 // addPage adds the tools of a response to a listing, within the limits.
 func (r *relay) addPage(list *listing, response *wire.Message) *refusal {
@@ -58,6 +78,10 @@ func (r *relay) addPage(list *listing, response *wire.Message) *refusal {
 		return r.pastLimit(limits.ToolBytes, "the server's tool definitions are larger than")
 	}
 	list.Add(page)
+	// Unless the client listens, this is the only sign that a list may have changed.
+	if ms, err := strconv.ParseFloat(string(response.Result.Get("ttlMs").Raw()), 64); err == nil {
+		list.expires = time.Now().Add(time.Duration(min(max(ms, minListTTL), maxListTTL)) * time.Millisecond)
+	}
 	return nil
 }
 

@@ -1,8 +1,6 @@
 package host
 
 import (
-	"bytes"
-	"io"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +17,6 @@ type meters struct {
 	messages, bytes        limits.Bucket
 	noiseLines, noiseBytes int
 	stderrBytes            atomic.Int64
-	stdout                 io.Writer
 	dropped                int
 	reported               time.Time
 }
@@ -27,7 +24,6 @@ type meters struct {
 func newMeters(s *setup) *meters {
 	return &meters{
 		setup:    s,
-		stdout:   s.log.Source(s.Name + ": stdout: "),
 		messages: s.limits.Bucket(limits.MessagesPerSecond, time.Second),
 		bytes:    s.limits.Bucket(limits.BytesPerMinute, time.Minute),
 	}
@@ -66,21 +62,17 @@ func (m *meters) reportDrops() {
 	m.dropped, m.reported = 0, time.Now()
 }
 
-// noise logs a line of stdout that is not protocol, and refuses a server that
-// has written too many.
-func (m *meters) noise(p wire.Packet) *refusal {
-	if len(bytes.TrimSpace(p.Raw)) == 0 {
-		return nil
-	}
+// noise counts a line of stdout that is of no use to anyone, and refuses a server
+// that has written too many.
+func (m *meters) noise(size int) *refusal {
 	m.noiseLines++
-	m.noiseBytes += p.Size
+	m.noiseBytes += size
 	switch {
 	case m.limits.Exceeded(limits.NoiseLines, m.noiseLines):
 		return m.pastLimit(limits.NoiseLines, "the server was stopped for writing more stray lines to stdout than")
 	case m.limits.Exceeded(limits.NoiseBytes, m.noiseBytes):
 		return m.pastLimit(limits.NoiseBytes, "the server was stopped for writing more stray text to stdout than")
 	}
-	_, _ = m.stdout.Write(p.Raw)
 	return nil
 }
 

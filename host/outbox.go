@@ -28,13 +28,12 @@ func (b *backlog) add(n int) {
 	}
 }
 
-// wait returns when there is room, or when giveUp closes.
-func (b *backlog) wait(giveUp <-chan struct{}) {
-	for b.bytes.Load() > maxBacklog {
+// wait returns when there is room, or when little more can come from the peer.
+func (b *backlog) wait(peerGone func() bool) {
+	for b.bytes.Load() > maxBacklog && !peerGone() {
 		select {
 		case <-b.shrunk:
-		case <-giveUp:
-			return
+		case <-time.After(100 * time.Millisecond):
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"strconv"
 
 	"github.com/mcphost/mcphost/internal/catalog"
+	"github.com/mcphost/mcphost/internal/redact"
 	"github.com/mcphost/mcphost/internal/wire"
 	"github.com/mcphost/mcphost/policy"
 )
@@ -31,18 +32,23 @@ func (r *relay) judgeOutput(m *wire.Message, req *request) (*wire.Message, *refu
 		}
 	}
 	var edits []wire.Edit
+	var rules [][]redact.Rule
 	switch {
 	case f != nil:
 	case method == wire.MethodListTools && req != nil:
 		edits, f = j.hideTools(m, req)
 	case r.policies.Has(policy.Result):
-		edits, f = j.results(m, method, req)
+		edits, rules, f = j.results(m, method, req)
 	}
 	if f == nil {
 		m = m.Edited(edits...)
 		f = r.unreadable(m.Fault)
 	}
-	return m, j.conclude(f)
+	// Concluded first, so that a long scan does not hold the session's lock.
+	if j.conclude(f) != nil {
+		return nil, f
+	}
+	return r.maskOutput(m, method, req, rules)
 }
 
 // filteredTTL is how long a client may cache a filtered list, in milliseconds.

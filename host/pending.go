@@ -12,7 +12,10 @@ import (
 // This file is the life of a request: opened once, and closed once, by its
 // answer, a cancel, a timeout or the server's death.
 
-var errIDInUse = errors.New("its id belongs to a request that is still pending")
+var (
+	errIDInUse = errors.New("its id belongs to a request that is still pending")
+	errBuried  = errors.New("the server wrote other text on the same line of its stdout")
+)
 
 func (r *relay) table(from side) *table {
 	if from == client {
@@ -77,21 +80,50 @@ func (r *relay) reject(req *request, f *refusal) step {
 }
 
 // claim closes and returns the request that a response answers. It returns nil
-// unless a request was forwarded under an id of the same type and value.
-func (r *relay) claim(asker side, response *wire.Message) *request {
+// unless a request was forwarded under an id of the same type and value. The
+// response is then stray, unless it is merely late.
+func (r *relay) claim(asker side, response *wire.Message) (req *request, stray bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	t := r.table(asker)
 	if req := t.bySent[response.ID.Key()]; req != nil {
 		r.close(req)
-		return req
+		return req, false
 	}
 	if _, late := t.abandoned.get(t.hash(response.ID)); late {
 		t.abandoned.delete(t.hash(response.ID))
-	} else {
-		r.logf("dropped a response with id %.80s, since the %s has no such request open", response.ID.JSON(), asker)
+		return nil, false
 	}
-	return nil
+	return nil, true
+}
+
+func (s *setup) logStray(asker side, response *wire.Message) {
+	s.logf("dropped a response with id %s, since the %s has no such request open %s", response.ID.JSON(), asker, response.Error.Raw())
+}
+
+// buriedPatience is how long a proper reply may follow a line that seemed to hold it.
+const buriedPatience = time.Second
+
+// suspectBuried answers a request whose reply was glued to other text, so that it
+// does not hang. It waits first, since the line may only have been a log.
+func (r *relay) suspectBuried(id wire.ID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	req := r.clientRequests.bySent[id.Key()]
+	if req == nil || req.answered != nil {
+		return
+	}
+	if req.timer != nil {
+		req.timer.Stop()
+	}
+	req.timer = time.AfterFunc(buriedPatience, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if !req.closed {
+			r.abandon(req)
+			r.toClient.send(r.answer(req, invalid(errBuried), ran), nil)
+		}
+	})
 }
 
 // cancel acts on a cancel notification, and returns the text to forward.
@@ -102,8 +134,9 @@ func (r *relay) cancel(from side, m *wire.Message) []byte {
 	req := r.table(from).byID[target.ID().Key()]
 	if req == nil {
 		// A server ends a subscription by cancelling the client's request.
-		if listen := r.clientRequests.bySent[target.ID().Key()]; from == server && listen != nil && listen.method == wire.MethodListen {
-			listen.message = nil
+		if listen := r.clientRequests.bySent[target.ID().Key()]; from == server && listen != nil && listen.method == wire.MethodListen && !listen.ended {
+			listen.ended = true
+			delete(r.clientRequests.byID, listen.id.Key())
 		}
 		return m.Raw()
 	}

@@ -134,6 +134,35 @@ func TestOwnListing(t *testing.T) {
 			g.client.expectRefusal(`1`, "result denied not_run")
 		}, onlyListed)
 	})
+	t.Run("follows ttlMs", func(t *testing.T) {
+		relayTest(t, Config{}, func(g *rig) {
+			g.toServer(ask(`0`, "tools/list", `{}`))
+			g.toClient(reply(`0`, `{"ttlMs":0,"tools":[`+tool("a")+`]}`))
+			g.toServer(callTool(`1`, "a", `{}`))
+			time.Sleep(6 * time.Second)
+			g.client.send(callTool(`2`, "a", `{}`))
+			g.server.serveList("", tool("A"))
+			g.client.expectRefusal(`2`, "result invalid not_run")
+		}, onlyListed)
+	})
+	t.Run("is not repeated if it kills the server", func(t *testing.T) {
+		relayTest(t, Config{}, func(g *rig) {
+			g.client.send(callTool(`1`, "a", `{}`))
+			g.server.expectRequest("tools/list")
+			g.server.die()
+			g.client.expectRefusal(`1`, "result server_unavailable not_run")
+			g.restarted(time.Second)
+			g.server.expectNothing()
+		}, onlyListed)
+	})
+	t.Run("does not stop a dry run", func(t *testing.T) {
+		relayTest(t, Config{DryRun: true}, func(g *rig) {
+			g.client.send(callTool(`1`, "a", `{}`))
+			id, _ := g.server.expectRequest("tools/list")
+			g.server.send(`{"jsonrpc":"2.0","id":` + id + `,"error":{"code":1,"message":"no"}}`)
+			g.server.expect(callTool(`1`, "a", `{}`))
+		}, onlyListed)
+	})
 	t.Run("fails closed", func(t *testing.T) {
 		relayTest(t, Config{}, func(g *rig) {
 			refuseList := func(code string) {
@@ -218,6 +247,16 @@ func TestPolicyErrorFailsClosedWithoutQuoting(t *testing.T) {
 		}
 		g.expectLog("policy.rego:2")
 	}, failing)
+}
+
+func TestUnresolvedPathSaysWhatToDo(t *testing.T) {
+	relayTest(t, Config{}, func(g *rig) {
+		g.list(tool("t"))
+		g.client.send(callTool(`1`, "t", `{"path":"relative"}`))
+		if f := g.client.expectRefusal(`1`, "result policy_error not_run"); !strings.Contains(f.String(), "absolute path") {
+			g.t.Errorf("refused as %s", &f)
+		}
+	}, "package mcphost.call\nallow if mcphost.path_resolve(input.arguments.path) != \"/\"")
 }
 
 func TestDryRunLogsAndKeepsLimits(t *testing.T) {

@@ -14,12 +14,14 @@ import (
 type code string
 
 const (
-	codeDenied      code = "denied"
-	codeLimit       code = "limit"
-	codeTimeout     code = "timeout"
-	codeInvalid     code = "invalid"
-	codePolicyError code = "policy_error"
-	codeUnavailable code = "server_unavailable"
+	codeDenied           code = "denied"
+	codeLimit            code = "limit"
+	codeTimeout          code = "timeout"
+	codeInvalid          code = "invalid"
+	codePolicyError      code = "policy_error"
+	codePluginError      code = "plugin_error"
+	codeApprovalRequired code = "approval_required"
+	codeUnavailable      code = "server_unavailable"
 )
 
 // An outcome tells the asker what became of its request.
@@ -51,6 +53,8 @@ type refusal struct {
 	Reasons []string `json:"reasons"`
 	Limit   string   `json:"limit,omitempty"`
 	Outcome outcome  `json:"outcome"`
+
+	detail string // for the log only
 }
 
 func refuse(c code, format string, args ...any) *refusal {
@@ -58,7 +62,9 @@ func refuse(c code, format string, args ...any) *refusal {
 }
 
 func invalid(cause error) *refusal {
-	return refuse(codeInvalid, "the message was refused because %v", cause)
+	f := refuse(codeInvalid, "the message was refused because %v", cause)
+	f.detail = wire.Detail(cause)
+	return f
 }
 
 // pastLimit refuses for the reason what, such as "the message is larger than".
@@ -110,7 +116,19 @@ func (f *refusal) and(other *refusal) *refusal {
 	return f
 }
 
-func (f *refusal) String() string { return string(f.Code) + ": " + strings.Join(f.Reasons, "; ") }
+// text is what the peer reads.
+func (f *refusal) text() []byte {
+	return wire.Quote("mcphost: " + string(f.Code) + ": " + strings.Join(f.Reasons, "; "))
+}
+
+// String is what the operator reads.
+func (f *refusal) String() string {
+	text := string(f.Code) + ": " + strings.Join(f.Reasons, "; ")
+	if f.detail != "" {
+		text += " (" + f.detail + ")"
+	}
+	return text
+}
 
 func (f *refusal) data(o outcome) []byte {
 	withOutcome := *f
@@ -121,11 +139,11 @@ func (f *refusal) data(o outcome) []byte {
 
 func (f *refusal) toolResult(o outcome) []byte {
 	return fmt.Appendf(nil, `{"resultType":"complete","isError":true,"content":[{"type":"text","text":%s}],"_meta":{"%srefusal":%s}}`,
-		wire.Quote("mcphost: "+f.String()), namespace, f.data(o))
+		f.text(), namespace, f.data(o))
 }
 
 func (f *refusal) errorObject(errorCode int, o outcome) []byte {
-	return fmt.Appendf(nil, `{"code":%d,"message":%s,"data":%s}`, errorCode, wire.Quote("mcphost: "+f.String()), f.data(o))
+	return fmt.Appendf(nil, `{"code":%d,"message":%s,"data":%s}`, errorCode, f.text(), f.data(o))
 }
 
 // answer returns the response that refuses req, and logs it. Where a tool's

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -21,16 +22,17 @@ const (
 // direction has its own reader, which examines a message and queues it.
 type relay struct {
 	*setup
-	ctx         context.Context // ends to stop at once
-	clientConn  wire.Conn
-	toClient    *outbox
-	fromClient  *backlog
-	session     *session.Session
-	serverInput []byte                 // input.server
-	clientInput atomic.Pointer[[]byte] // input.client
-	meters      *meters
-	stopping    chan struct{} // closed when the server is to stop for good
-	settled     chan struct{} // signalled when a request closes
+	ctx          context.Context // ends to stop at once
+	clientConn   wire.Conn
+	clientHungUp func() bool
+	toClient     *outbox
+	fromClient   *backlog
+	session      *session.Session
+	serverInput  []byte                 // input.server
+	clientInput  atomic.Pointer[[]byte] // input.client
+	meters       *meters
+	stopping     chan struct{} // closed when the server is to stop for good
+	settled      chan struct{} // signalled when a request closes
 
 	// lane is held while a message of the client is examined, so that held
 	// messages and new ones keep their order. It is taken before mu.
@@ -58,6 +60,7 @@ func newRelay(ctx context.Context, s *setup, conn wire.Conn) *relay {
 		setup:          s,
 		ctx:            ctx,
 		clientConn:     conn,
+		clientHungUp:   func() bool { return false },
 		fromClient:     newBacklog(),
 		session:        new(session.Session),
 		serverInput:    s.describeServer(),
@@ -77,7 +80,7 @@ func newRelay(ctx context.Context, s *setup, conn wire.Conn) *relay {
 func (r *relay) run(dial dialer) error {
 	conn, err := dial()
 	if err != nil {
-		return err
+		return cmp.Or(context.Cause(r.ctx), err)
 	}
 	r.toClient = newOutbox(r.clientConn)
 	first := r.connect(conn)
@@ -127,6 +130,7 @@ func (r *relay) drain(serverDone <-chan struct{}) {
 		case <-r.settled:
 			continue
 		case <-deadline:
+			r.logf("the client closed its input %s ago, and requests are still pending; stopping the server", drainTime)
 		case <-serverDone:
 		case <-r.toClient.done:
 		case <-r.ctx.Done():
@@ -164,7 +168,6 @@ func (r *relay) finish() {
 	r.toClient.close()
 	select {
 	case <-r.toClient.done:
-	case <-time.After(drainTime):
 	case <-r.ctx.Done():
 		r.toClient.wait(lastWriteTime)
 	}

@@ -27,10 +27,13 @@ type request struct {
 	method string
 	closed bool
 
-	message  *wire.Message // kept for the client's requests, but for calls
-	call     *call         // of a tools/call
-	toolsAge int           // the relay's toolsAge when it was forwarded
-	accepted bool          // the server has acknowledged this subscription
+	// Of the client's requests but for calls: as forwarded, and as the client sent it.
+	message, original *wire.Message
+
+	call     *call // of a tools/call
+	toolsAge int   // the relay's toolsAge when it was forwarded
+	ended    bool  // the server has cancelled this subscription, and may still answer it
+	accepted bool  // the server has acknowledged this subscription
 
 	timer   *time.Timer
 	excused time.Duration // waiting for a person that the timer has allowed for
@@ -80,7 +83,8 @@ func (t *table) hash(id wire.ID) uint64 { return maphash.String(t.seed, string(i
 func (t *table) forward(req *request, m *wire.Message) []byte {
 	line := m.Raw()
 	req.sentAs = req.id
-	if _, risky := t.abandoned.get(t.hash(req.id)); risky || t.bySent[req.id.Key()] != nil {
+	// A subscription keeps its id, which tags all its notifications.
+	if _, risky := t.abandoned.get(t.hash(req.id)); (risky || t.bySent[req.id.Key()] != nil) && req.method != wire.MethodListen {
 		req.sentAs = t.reservedID()
 		line = m.WithID(req.sentAs)
 	}
@@ -91,7 +95,9 @@ func (t *table) forward(req *request, m *wire.Message) []byte {
 // remove takes req out of the table.
 func (t *table) remove(req *request) {
 	req.closed = true
-	delete(t.byID, req.id.Key())
+	if !req.ended {
+		delete(t.byID, req.id.Key())
+	}
 	delete(t.bySent, req.sentAs.Key())
 	if req.timer != nil {
 		req.timer.Stop()

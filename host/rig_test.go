@@ -43,8 +43,9 @@ func relayTest(t *testing.T, config Config, test func(*rig), modules ...string) 
 	synctest.Test(t, func(t *testing.T) {
 		g := &rig{t: t, started: make(chan *fakeServer, 100), done: make(chan struct{})}
 		config.Log = &g.log
-		s, err := prepare(config, func() {})
-		if err != nil {
+		s := newSetup(config)
+		defer s.closePlugins()
+		if err := s.load(t.Context(), func() {}); err != nil {
 			t.Fatal(err)
 		}
 		var ctx context.Context

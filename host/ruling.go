@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/mcphost/mcphost/internal/limits"
+	"github.com/mcphost/mcphost/internal/redact"
 	"github.com/mcphost/mcphost/internal/session"
 	"github.com/mcphost/mcphost/internal/wire"
 	"github.com/mcphost/mcphost/policy"
@@ -18,7 +19,9 @@ type ruling struct {
 	counted *session.Call // the call to count if the message passes
 	current *session.Call // the call whose result is being judged
 	labels  []string
-	locked  bool
+	// redactions are those of the latest decision.
+	redactions []redact.Rule
+	locked     bool
 }
 
 func (r *relay) newRuling() *ruling { return &ruling{relay: r} }
@@ -79,27 +82,68 @@ func (j *ruling) decide(p policy.Point, subject string, in policy.Input) *refusa
 	var f *refusal
 	switch {
 	case err != nil:
-		j.logf("mcphost.%s failed on %s: %v", p, subject, err)
-		f = j.policyFailure(p, err)
+		f = j.policyFailure(p, subject, err)
 	case !decision.Allowed:
-		f = &refusal{Code: codeDenied, Reasons: decision.Reasons}
+		f = j.denial(decision.Reasons...)
 	}
-	if f != nil && !j.DryRun {
+	j.redactions = nil
+	for _, redaction := range decision.Redactions {
+		j.redactions = append(j.redactions, redact.Rule(redaction))
+	}
+	if f = j.enforce(p, subject, f); f == nil {
+		j.labels = append(j.labels, decision.Labels...)
+	}
+	return f
+}
+
+// decideContent is decide for the packages that see secrets and can redact. The
+// named members of holder are what they decide on.
+func (j *ruling) decideContent(p policy.Point, subject string, in policy.Input, holder wire.Part, members ...string) *refusal {
+	if j.policies.Reads(p, "secrets") {
+		var err error
+		if in["secrets"], err = j.redactor.Report(j.ctx, holder, members...); err != nil {
+			return j.unscanned(err)
+		}
+	}
+	if f := j.decide(p, subject, in); f != nil {
 		return f
 	}
-	if f != nil {
-		j.logf("dry run: mcphost.%s would refuse %s: %s", p, subject, f)
+	for _, rule := range j.redactions {
+		if err := rule.Check(holder); err != nil {
+			return j.enforce(p, subject, j.policyFailure(p, subject, err))
+		}
 	}
-	j.labels = append(j.labels, decision.Labels...)
 	return nil
 }
 
-// policyFailure keeps err itself from the peer, as it may quote the message.
-func (s *setup) policyFailure(p policy.Point, err error) *refusal {
+// enforce returns f, unless this is a dry run.
+func (s *setup) enforce(p policy.Point, subject string, f *refusal) *refusal {
+	if f != nil && s.DryRun {
+		s.logf("dry run: mcphost.%s would refuse %s: %s", p, subject, f)
+		return nil
+	}
+	return f
+}
+
+// An advisory error has words of mcphost's own for the peer.
+type advisory interface {
+	error
+	Advice() string
+}
+
+// policyFailure logs err and keeps it from the peer, as it may quote the message.
+func (s *setup) policyFailure(p policy.Point, subject string, err error) *refusal {
+	if errors.Is(err, context.Canceled) {
+		return errSessionEnded()
+	}
+	s.logf("mcphost.%s failed on %s: %v", p, subject, err)
+	if advisory, ok := errors.AsType[advisory](err); ok {
+		return refuse(codePolicyError, "%s", advisory.Advice())
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		f := s.pastLimit(limits.PolicyTimeout, "a policy in mcphost."+string(p)+" took longer than")
 		f.Code = codePolicyError
 		return f
 	}
-	return refuse(codePolicyError, "a policy in mcphost.%s could not be evaluated; mcphost's log names its file and line", p)
+	return refuse(codePolicyError, "a policy in mcphost.%s could not be evaluated; mcphost's log says why", p)
 }

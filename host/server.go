@@ -1,6 +1,8 @@
 package host
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 
 	"github.com/mcphost/mcphost/internal/wire"
@@ -13,20 +15,32 @@ var errImitation = errors.New("it uses an id or key that is reserved for mcphost
 // readServer returns when the server's output has ended.
 func (r *relay) readServer(l *link) {
 	examine := func(m *wire.Message) step { return r.serverMessage(l, m) }
+	gone := func() bool { return isClosed(l.stopped) }
+	noise := r.log.Source(r.Name + ": stdout: ")
 	for {
-		l.fromServer.wait(l.stopped)
+		l.fromServer.wait(gone)
 		p, err := l.conn.Read()
 		if err != nil {
 			return
 		}
-		if len(p.Messages) == 0 {
-			if f := r.meters.noise(p); f != nil {
-				r.giveUp(l, f)
-			}
-		} else if r.noteHeard(l) {
+		if len(p.Messages) > 0 && r.noteHeard(l) {
 			route(p, examine, r.toClient, l.out, l.fromServer)
+		} else if len(p.Messages) == 0 && len(bytes.TrimSpace(p.Raw)) > 0 && r.tolerates(l, p.Size) {
+			_, _ = noise.Write(p.Raw)
+		}
+		for _, id := range p.Buried() {
+			r.suspectBuried(id)
 		}
 	}
+}
+
+// tolerates counts noise, and stops a server that has made too much.
+func (r *relay) tolerates(l *link, size int) bool {
+	f := r.meters.noise(size)
+	if f != nil {
+		r.giveUp(l, f)
+	}
+	return f == nil
 }
 
 func (r *relay) serverMessage(l *link, m *wire.Message) step {
@@ -34,7 +48,7 @@ func (r *relay) serverMessage(l *link, m *wire.Message) step {
 	case wire.Request:
 		return r.serverRequest(l, m)
 	case wire.Notification:
-		return r.serverNotification(m)
+		return r.serverNotification(l, m)
 	default:
 		return r.serverResponse(l, m)
 	}
@@ -42,13 +56,13 @@ func (r *relay) serverMessage(l *link, m *wire.Message) step {
 
 // screen makes the checks that every message of the server must pass.
 func (r *relay) screen(m *wire.Message, method string) *refusal {
-	if f := r.malformed(m, method); f != nil {
+	if f := cmp.Or(r.malformed(m, method), r.meters.takeBytes(m)); f != nil {
 		return f
 	}
 	if imitates(m, method) {
 		return invalid(errImitation)
 	}
-	return r.meters.takeBytes(m)
+	return nil
 }
 
 // imitates reports whether the server poses as mcphost.
@@ -83,7 +97,13 @@ func (r *relay) serverRequest(l *link, m *wire.Message) step {
 	if f != nil {
 		return step{reply: r.answer(req, f, notRun)}
 	}
-	if f := r.judgeMessage(server, m, m.Method); f != nil {
+	if m, f = r.runPlugins(server, m, req); f == nil {
+		f = r.judgeMessage(server, m, m.Method)
+	}
+	if f == nil {
+		m, f = r.maskOutput(m, m.Method, nil, nil)
+	}
+	if f != nil {
 		return r.reject(req, f)
 	}
 
@@ -99,22 +119,25 @@ func (r *relay) serverRequest(l *link, m *wire.Message) step {
 	return step{forward: r.serverRequests.forward(req, m)}
 }
 
-func (r *relay) serverNotification(m *wire.Message) step {
+func (r *relay) serverNotification(l *link, m *wire.Message) step {
 	if m.Method == wire.MethodToolsChanged {
 		r.forgetTools()
 	}
-	if !r.meters.takeNotification(m.Method) {
+	if m.Fault != nil && !r.tolerates(l, m.Stats.Bytes) || !r.meters.takeNotification(m.Method) {
 		return step{}
 	}
 	passed, f := m, r.screen(m, m.Method)
 	if f == nil {
-		passed, f = r.judgeOutput(m, nil)
+		passed, f = r.runPlugins(server, m, nil)
+	}
+	if f == nil {
+		passed, f = r.judgeOutput(passed, nil)
 	}
 	switch {
 	case f != nil:
 		return r.drop(server, m, f)
 	case m.Method == wire.MethodCancelled:
-		return step{forward: r.cancel(server, m)}
+		return step{forward: r.cancel(server, passed)}
 	case m.Method == wire.MethodListening && r.acceptedBefore(m):
 		return step{}
 	}
@@ -122,16 +145,25 @@ func (r *relay) serverNotification(m *wire.Message) step {
 }
 
 func (r *relay) serverResponse(l *link, m *wire.Message) step {
-	req := r.claim(client, m)
+	req, stray := r.claim(client, m)
+	if stray && r.tolerates(l, m.Stats.Bytes) {
+		r.logStray(client, m)
+	}
 	if req == nil {
 		return step{}
 	}
+	if req.answered == nil {
+		r.noteAnswer(l, req, m)
+	}
 	f := r.screen(m, req.method)
+	// Policies are to see the same definitions whoever asked for the list.
+	if f == nil && (req.answered == nil || req.method == wire.MethodListTools) {
+		m, f = r.runPlugins(server, m, req)
+	}
 	if req.answered != nil {
 		req.answered <- answer{m, f}
 		return step{}
 	}
-	r.noteAnswer(l, req, m)
 	if f == nil && req.method == wire.MethodListTools {
 		f = r.notePage(req, m)
 	}

@@ -50,6 +50,8 @@ func (r *relay) supervise(l *link, dial dialer) error {
 			}
 			conn, err := dial()
 			switch {
+			case err != nil && r.ctx.Err() != nil:
+				return nil
 			case errors.Is(err, errLaunchRefused):
 				return err
 			case err != nil:
@@ -66,6 +68,7 @@ func (r *relay) supervise(l *link, dial dialer) error {
 // pause reports whether the server is still wanted after the delay.
 func (r *relay) pause(what string, delay time.Duration) bool {
 	if isClosed(r.stopping) {
+		r.logf("%s", what)
 		return false
 	}
 	r.logf("%s; restarting it in %s", what, delay)

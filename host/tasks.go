@@ -3,30 +3,36 @@ package host
 import (
 	"strings"
 
+	"github.com/mcphost/mcphost/internal/redact"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // results applies mcphost.result to every output of a call in m. The output
 // inside a task is replaced rather than refused, so that the task still ends.
-func (j *ruling) results(m *wire.Message, method string, req *request) ([]wire.Edit, *refusal) {
+// It also returns what is to be redacted in each output.
+func (j *ruling) results(m *wire.Message, method string, req *request) ([]wire.Edit, [][]redact.Rule, *refusal) {
 	var edits []wire.Edit
-	for _, output := range m.Outputs(method) {
+	outputs := m.Outputs(method)
+	rules := make([][]redact.Rule, len(outputs))
+	for i, output := range outputs {
 		c := j.callBehind(req, output.Value)
 		if c == nil {
 			if f := j.unknownTask(); f != nil {
-				return nil, f
+				return nil, nil, f
 			}
 			continue
 		}
 		switch f := j.result(c, output); {
 		case f != nil && output.Value == m.Root:
-			return nil, f
+			return nil, nil, f
 		case f != nil:
 			j.logf("withheld the result of %.80q: %s", c.Tool, f)
 			edits = append(edits, withhold(output.Value, f)...)
+		default:
+			rules[i] = j.redactions
 		}
 	}
-	return edits, nil
+	return edits, rules, nil
 }
 
 // callBehind returns the call whose output a task holds, or nil if it is not
@@ -45,10 +51,10 @@ func (r *relay) callBehind(req *request, task wire.Value) *call {
 	return c
 }
 
-func (j *ruling) unknownTask() *refusal {
-	f := refuse(codeDenied, "result policies cannot judge the output of a task that no call in this session started; call the tool again")
-	if j.DryRun {
-		j.logf("dry run: would refuse the output of a task: %s", f)
+func (s *setup) unknownTask() *refusal {
+	f := refuse(codeDenied, "policies and plugins cannot judge the output of a task that no call in this session started; call the tool again")
+	if s.DryRun {
+		s.logf("dry run: would refuse the output of a task: %s", f)
 		return nil
 	}
 	return f
@@ -60,7 +66,7 @@ func withhold(task wire.Value, f *refusal) []wire.Edit {
 	for _, member := range []wire.Member{
 		{Name: "result", JSON: f.toolResult(ran)},
 		{Name: "error", JSON: f.errorObject(refusalErrorCode, ran)},
-		{Name: "statusMessage", JSON: wire.Quote("mcphost: " + f.String())},
+		{Name: "statusMessage", JSON: f.text()},
 	} {
 		if value := task.Get(member.Name); value.IsSet() {
 			edits = append(edits, value.Replace(member.JSON))

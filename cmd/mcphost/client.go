@@ -20,8 +20,23 @@ type client struct {
 	conn *recordingConn
 }
 
-// withClient runs the server, calls use, and stops the server again.
+// withClient runs the server, calls use, and stops the server again. It tries the
+// handshake first: a newer server refuses that, while an older one may never
+// answer a discovery.
 func withClient(ctx context.Context, config host.Config, use func(*client) error) error {
+	err := withVersion(ctx, config, "2025-11-25", use)
+	if errors.Is(err, errHandshakeRefused) {
+		return withVersion(ctx, config, "2026-07-28", use)
+	}
+	return err
+}
+
+var errHandshakeRefused = errors.New("the server refused the handshake")
+
+// refusalErrorCode marks the errors that are mcphost's and not the server's.
+const refusalErrorCode = -31001
+
+func withVersion(ctx context.Context, config host.Config, protocol string, use func(*client) error) error {
 	requests, toHost := io.Pipe()
 	fromHost, replies := io.Pipe()
 	hostDone := make(chan error, 1)
@@ -35,8 +50,11 @@ func withClient(ctx context.Context, config host.Config, use func(*client) error
 	// No capabilities: there is no model to sample, and offering roots would
 	// make some servers replace the folders on their command line.
 	options := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "mcphost", Version: version()}, options).Connect(ctx, conn, nil)
-	if err != nil {
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "mcphost", Version: version()}, options).
+		Connect(ctx, conn, &mcp.ClientSessionOptions{ProtocolVersion: protocol})
+	if rpcError, ok := errors.AsType[*jsonrpc.Error](err); ok && rpcError.Code != refusalErrorCode {
+		err = failure{1, fmt.Errorf("%w: %w", errHandshakeRefused, err)}
+	} else if err != nil {
 		err = failure{1, fmt.Errorf("could not connect to the server: %w", err)}
 	} else {
 		err = use(&client{session, conn})

@@ -19,6 +19,7 @@ import (
 type serverFlags struct {
 	host.Config
 	settings, limits []string
+	redact           string
 }
 
 func addServerFlags(cmd *cobra.Command) *serverFlags {
@@ -27,7 +28,11 @@ func addServerFlags(cmd *cobra.Command) *serverFlags {
 	flags.SortFlags = false
 	flags.StringArrayVar(&f.Policies, "policy", nil, "a .rego file, a folder, or builtin:NAME, as `SOURCE` of rules (repeatable)")
 	flags.StringArrayVar(&f.settings, "set", nil, "`KEY=VALUE` for data.settings.KEY; JSON, or else a string (repeatable)")
-	flags.BoolVar(&f.DryRun, "dry-run", false, "log what policies would refuse, and let it pass; limits still hold")
+	flags.StringArrayVar(&f.Plugins, "plugin", nil, "a wasm filter and its settings, as `FILE[=JSON]` (repeatable, run in order)")
+	flags.StringVar(&f.redact, "redact", "on", "mask the secrets that the server sends: `on|off`")
+	flags.StringArrayVar(&f.RedactRules, "redact-rules", nil, "a `FILE` of more secret rules, in gitleaks' TOML format (repeatable)")
+	flags.StringArrayVar(&f.RedactSkip, "redact-skip", nil, "a secret `RULE` to leave out, as named in its marker (repeatable)")
+	flags.BoolVar(&f.DryRun, "dry-run", false, "log what policies and plugins would refuse, and let it pass; limits still hold")
 	flags.StringArrayVar(&f.limits, "limit", nil, "`NAME=VALUE`, such as message_bytes=16MiB, call_timeout=30s or nodes=off (repeatable)")
 	flags.StringVar(&f.LimitPreset, "limit-preset", "", "start from the limits of a `PRESET`: strict, for a server you do not trust")
 	flags.StringVar(&f.Name, "name", "", "the server's `NAME` in policies and logs (default: from its command)")
@@ -41,6 +46,8 @@ func addServerFlags(cmd *cobra.Command) *serverFlags {
 		"policy":       completePolicy,
 		"limit":        cobra.FixedCompletions(limitNames, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
 		"limit-preset": cobra.FixedCompletions([]string{"strict", "default"}, cobra.ShellCompDirectiveNoFileComp),
+		"redact":       cobra.FixedCompletions([]string{"on", "off"}, cobra.ShellCompDirectiveNoFileComp),
+		"redact-skip":  cobra.NoFileCompletions,
 		"set":          cobra.NoFileCompletions,
 		"name":         cobra.NoFileCompletions,
 	} {
@@ -71,7 +78,10 @@ func (f *serverFlags) config(cmd *cobra.Command, args []string, maxOperands int)
 	case dash > maxOperands:
 		return config, nil, fmt.Errorf("%q is not expected before --; the form is: %s", args[maxOperands], cmd.UseLine())
 	}
-	config.Command, config.Log = args[dash:], os.Stderr
+	if f.redact != "on" && f.redact != "off" {
+		return config, nil, fmt.Errorf("--redact takes on or off, not %q", f.redact)
+	}
+	config.Command, config.Log, config.NoRedact = args[dash:], os.Stderr, f.redact == "off"
 
 	settings, err := pairs("--set", "KEY", f.settings)
 	if err != nil {

@@ -45,6 +45,8 @@ type failure struct {
 	cause  error
 }
 
+func (f failure) Unwrap() error { return f.cause }
+
 func (f failure) Error() string {
 	if f.cause != nil {
 		return f.cause.Error()

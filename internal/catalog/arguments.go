@@ -9,7 +9,10 @@ import (
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
-var errNotObject = errors.New("its arguments are not an object")
+var (
+	errNotObject = errors.New("its arguments are not an object")
+	errTangled   = errors.New("the tool's schema is too tangled to check its arguments against")
+)
 
 // CheckArguments reports an argument that a policy and a server could read
 // differently: a server that ignores case takes "Path" for the "path" that the
@@ -20,102 +23,34 @@ func (t *Tool) CheckArguments(arguments wire.Value) error {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.schema == nil {
-		root := t.Definition.Get("inputSchema")
-		t.schema = &position{root: root, schemas: []wire.Value{root}}
+	if t.input == nil {
+		t.input = newSchemaGraph(t.Definition.Get("inputSchema"))
 	}
-	t.schema.expand()
+	top := t.input.top()
+	declared := t.input.follow(top).properties
 	siblings := map[string]string{}
 	for key := range arguments.Members() {
 		name := key.Text()
 		other, clash := siblings[fold(name)]
-		if clash && (t.schema.properties[name] == nil || t.schema.properties[other] == nil) {
+		if clash && (declared[name] == nil || declared[other] == nil) {
 			return fmt.Errorf("the arguments %.80q and %.80q differ only by case; send one of them", other, name)
 		}
 		siblings[fold(name)] = name
 	}
-	return t.schema.check(arguments)
+	return t.input.checkNames(top, arguments)
 }
 
-// A position is a place in a tool's arguments, with what its schema declares
-// there. Positions are expanded when arguments first reach them, since a
-// schema may refer to itself.
-type position struct {
-	root    wire.Value
-	schemas []wire.Value // the ones that apply here, until expanded
-
-	properties    map[string]*position
-	folded        map[string]bool
-	items, others *position
-}
-
-// maxSchemas bounds the work that a tangle of references causes at one position.
-const maxSchemas = 1000
-
-func (p *position) expand() {
-	seenRefs := map[string]bool{}
-	for budget := maxSchemas; budget > 0 && len(p.schemas) > 0; budget-- {
-		schema := p.schemas[0]
-		p.schemas = p.schemas[1:]
-		for key, value := range schema.Members() {
-			switch key.Text() {
-			case "$ref":
-				if ref := value.Text(); !seenRefs[ref] && strings.HasPrefix(ref, "#") {
-					seenRefs[ref] = true
-					p.schemas = append(p.schemas, wire.Part{Value: p.root}.At(ref[1:]).Value)
-				}
-			case "allOf", "anyOf", "oneOf", "then", "else":
-				p.include(value)
-			case "items", "prefixItems":
-				p.items = p.child(p.items, value)
-			case "additionalProperties":
-				p.others = p.child(p.others, value)
-			case "properties":
-				p.declare(value)
-			}
-		}
-	}
-	p.schemas = nil
-}
-
-func (p *position) declare(properties wire.Value) {
-	if p.properties == nil {
-		p.properties, p.folded = map[string]*position{}, map[string]bool{}
-	}
-	for key, schema := range properties.Members() {
-		name := key.Text()
-		p.properties[name] = p.child(p.properties[name], schema)
-		p.folded[fold(name)] = true
-	}
-}
-
-// child adds schemas to the position c, which it creates if need be.
-func (p *position) child(c *position, schemas wire.Value) *position {
-	if c == nil {
-		c = &position{root: p.root}
-	}
-	c.include(schemas)
-	return c
-}
-
-// include adds a schema, or an array of them.
-func (p *position) include(schemas wire.Value) {
-	if schemas.IsObject() {
-		p.schemas = append(p.schemas, schemas)
-	}
-	for schema := range schemas.Elements() {
-		p.schemas = append(p.schemas, schema)
-	}
-}
-
-func (p *position) check(v wire.Value) error {
-	if p == nil || !v.IsObject() && !v.IsArray() {
+func (g *schemaGraph) checkNames(e *edge, v wire.Value) error {
+	if e == nil || !v.IsObject() && !v.IsArray() {
 		return nil
 	}
-	p.expand()
+	p := g.follow(e)
+	if p.opaque && g.budget < 0 {
+		return errTangled
+	}
 	if p.items != nil {
 		for element := range v.Elements() {
-			if err := p.items.check(element); err != nil {
+			if err := g.checkNames(p.items, element); err != nil {
 				return err
 			}
 		}
@@ -129,7 +64,7 @@ func (p *position) check(v wire.Value) error {
 			}
 			child = p.others
 		}
-		if err := child.check(value); err != nil {
+		if err := g.checkNames(child, value); err != nil {
 			return err
 		}
 	}

@@ -16,8 +16,8 @@ type Tool struct {
 	// Input returns the tool as policies see it.
 	Input func() []byte
 
-	mu     sync.Mutex
-	schema *position
+	mu            sync.Mutex
+	input, output *schemaGraph // made on first use
 }
 
 // Listed returns the tool that an element of a tool list defines.
@@ -30,11 +30,11 @@ func Unlisted(name string) *Tool { return newTool(name, wire.Value{}) }
 
 func newTool(name string, definition wire.Value) *Tool {
 	t := &Tool{Name: name, Definition: definition}
-	t.Input = sync.OnceValue(t.input)
+	t.Input = sync.OnceValue(t.describe)
 	return t
 }
 
-func (t *Tool) input() []byte {
+func (t *Tool) describe() []byte {
 	flag := func(name string, value bool) wire.Member {
 		return wire.Member{Name: name, JSON: strconv.AppendBool(nil, value)}
 	}
@@ -90,6 +90,17 @@ func (l *Listing) Add(page wire.Value) {
 		l.byName[t.Name] = t
 		l.bytes += len(definition.Raw())
 	}
+}
+
+// HasOtherCase reports whether some listed name differs from this one only by case.
+func (l *Listing) HasOtherCase(name string) bool {
+	folded := fold(name)
+	for listed := range l.byName {
+		if listed != name && fold(listed) == folded {
+			return true
+		}
+	}
+	return false
 }
 
 // Find returns the tool with this name, or nil.

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"errors"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -38,6 +39,22 @@ var (
 	errDuplicateKey = errors.New("an object in it has the same key twice")
 )
 
+type syntaxFault struct {
+	error
+	detail error
+}
+
+func (f syntaxFault) Unwrap() error { return f.error }
+
+// Detail says where in the message a fault is, if that is known. It quotes the
+// message, so it is for the log only.
+func Detail(fault error) string {
+	if f, ok := errors.AsType[syntaxFault](fault); ok {
+		return strings.TrimPrefix(f.detail.Error(), "jsontext: ")
+	}
+	return ""
+}
+
 const (
 	largeValue   = 512 // bytes from which a value's end is worth recording
 	indexedDepth = 8   // below every protocol position
@@ -72,9 +89,9 @@ func scan(raw []byte, bounds Stats, options ...jsontext.Options) (Value, Stats, 
 	var opened [indexedDepth]int
 	for end := 0; ; {
 		if _, err := s.decoder.ReadToken(); errors.Is(err, jsontext.ErrDuplicateName) {
-			return Value{}, stats, errDuplicateKey
+			return Value{}, stats, syntaxFault{errDuplicateKey, err}
 		} else if err != nil {
-			return Value{}, stats, ErrNotJSON
+			return Value{}, stats, syntaxFault{ErrNotJSON, err}
 		}
 		start := skipSeparators(raw, end)
 		end = int(s.decoder.InputOffset())

@@ -29,7 +29,8 @@ type head struct {
 
 const maxToken = 4096
 
-func (s *skimmer) write(p []byte) {
+// write returns the part of p that follows the line's first value.
+func (s *skimmer) write(p []byte) []byte {
 	for len(p) > 0 && !s.done {
 		if s.inString {
 			n := s.stringPart(p)
@@ -40,6 +41,7 @@ func (s *skimmer) write(p []byte) {
 		s.structural(p[0])
 		p = p[1:]
 	}
+	return p
 }
 
 // stringPart returns how much of p belongs to the open string.
@@ -172,6 +174,26 @@ func skim(line []byte, fault error) []*Message {
 		}
 	}
 	return s.messages(len(line), fault)
+}
+
+// Buried returns the ids of responses that share an unreadable line with other
+// text. Each is a reply that followed a print without a newline, or only a
+// server's log of one.
+func (p Packet) Buried() []ID {
+	if !errors.Is(p.Fault, ErrNotJSON) || !bytes.Contains(p.Raw, []byte(`"jsonrpc"`)) {
+		return nil
+	}
+	var ids []ID
+	for rest, start := p.Raw, bytes.IndexByte(p.Raw, '{'); start >= 0; start = bytes.IndexByte(rest, '{') {
+		var s skimmer
+		rest = s.write(rest[start:])
+		for _, m := range s.messages(0, p.Fault) {
+			if m.Kind == Response && len(ids) < maxBatch {
+				ids = append(ids, m.ID)
+			}
+		}
+	}
+	return ids
 }
 
 func skimOne(raw []byte, fault error) *Message {

@@ -54,27 +54,43 @@ func (m *Message) Bodies(method string) []Value {
 // "error" is the output of a call: the response itself, or tasks inside it.
 func (m *Message) Outputs(method string) []Part {
 	var outputs []Part
-	if m.Kind == Response && (method == MethodTaskResult || method == MethodCallTool && !isInterim(m.Result)) {
+	if m.Kind == Response && m.isOutput(method) {
 		outputs = append(outputs, m.Whole(method))
 	}
 	for _, task := range m.tasks(method) {
-		if task.Get("result").IsSet() || task.Get("error").IsSet() {
+		if task.Get("result").IsSet() || task.Get("error").IsSet() || task.Get("status").Text() == "failed" && task.Get("statusMessage").IsSet() {
 			outputs = append(outputs, task)
 		}
 	}
 	return outputs
 }
 
+func (m *Message) isOutput(method string) bool {
+	switch method {
+	case MethodCallTool:
+		return !isInterim(m.Result)
+	case MethodTaskResult:
+		return true
+	case "tasks/get":
+		return m.Error.Exists() || m.Result.Get("content").Exists() || m.Result.Get("structuredContent").Exists()
+	}
+	return false
+}
+
 var interimKeys = strings.Fields(`resultType _meta inputRequests requestState task
-	taskId status statusMessage createdAt lastUpdatedAt ttlMs pollIntervalMs`)
+	taskId status statusMessage createdAt lastUpdatedAt ttl ttlMs pollInterval pollIntervalMs`)
 
 // isInterim reports whether a result only says how its call will go on. One that
 // holds anything more counts as the call's output.
 func isInterim(result Value) bool {
-	for key := range result.Members() {
-		if !slices.Contains(interimKeys, string(key.text())) {
-			return false
+	task := result.Get("task")
+	for _, object := range []Value{result, task} {
+		for key := range object.Members() {
+			if !slices.Contains(interimKeys, string(key.text())) {
+				return false
+			}
 		}
 	}
-	return result.Get("resultType").Text() == "input_required" || TaskOf(result).Exists()
+	resultType := result.Get("resultType").Text()
+	return resultType == "input_required" || resultType == "task" || task.Get("taskId").IsString()
 }

@@ -6,6 +6,7 @@ package wire
 import (
 	"bytes"
 	"iter"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -131,6 +132,21 @@ func (v Value) Elements() iter.Seq[Value] {
 		}
 		for element := v.next(v.start + 1); element.Exists() && yield(element); {
 			element = v.next(element.end)
+		}
+	}
+}
+
+// Scalars yields every key, string, number and literal in v, in order.
+func (v Value) Scalars() iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		for i := v.start; i < v.end; i++ {
+			if strings.IndexByte("{}[],:"+jsonSpace, v.doc.raw[i]) < 0 {
+				scalar := v.doc.valueAt(i)
+				if !yield(scalar) {
+					return
+				}
+				i = scalar.end - 1
+			}
 		}
 	}
 }

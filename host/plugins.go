@@ -1,0 +1,100 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/mcphost/mcphost/internal/filter"
+	"github.com/mcphost/mcphost/internal/limits"
+	"github.com/mcphost/mcphost/internal/wire"
+	"github.com/mcphost/mcphost/plugins"
+)
+
+func (s *setup) loadPlugins(ctx context.Context) error {
+	for _, text := range s.Plugins {
+		spec, err := filter.ParseSpec(text)
+		if err != nil {
+			return err
+		}
+		f, err := filter.Load(ctx, spec, s.limits, s.log)
+		if err != nil {
+			return err
+		}
+		s.filters = append(s.filters, f)
+	}
+	return nil
+}
+
+func (s *setup) closePlugins() {
+	for _, f := range s.filters {
+		if err := f.Close(); err != nil {
+			s.logf("%s: %v", f.Name, err)
+		}
+	}
+}
+
+// runPlugins passes m through each plugin in turn, and returns what they leave.
+// req is the request that m is or answers, if any.
+func (r *relay) runPlugins(from side, m *wire.Message, req *request) (*wire.Message, *refusal) {
+	if len(r.filters) == 0 {
+		return m, nil
+	}
+	c := filter.Context{From: string(from), Method: m.Method, Server: r.Name}
+	if req != nil {
+		c.Method = req.method
+	}
+	if req != nil && req.call != nil {
+		c.Tool = req.call.Tool
+	} else if outputs := m.Outputs(c.Method); from == server && len(outputs) > 0 {
+		if behind := r.callBehind(req, outputs[0].Value); behind != nil {
+			c.Tool = behind.Tool
+		} else if slices.ContainsFunc(r.filters, func(f *filter.Filter) bool { return f.Wants("result") }) {
+			if f := r.unknownTask(); f != nil {
+				return nil, f
+			}
+		}
+	}
+	for _, plugin := range r.filters {
+		outcome, err := plugin.Apply(r.ctx, c, m)
+		m = outcome.Message
+		switch f := r.pluginVerdict(plugin, outcome, err); {
+		case f == nil:
+		case r.DryRun:
+			r.logf("dry run: %s would refuse the %s's %s %.80q: %s", plugin.Name, from, m.Kind, c.Method, f)
+		default:
+			return nil, f
+		}
+	}
+	return m, nil
+}
+
+func (r *relay) pluginVerdict(plugin *filter.Filter, outcome filter.Outcome, err error) *refusal {
+	switch {
+	case err != nil:
+		r.logf("%s failed: %v", plugin.Name, err)
+		f := r.pluginFailure("the plugin "+plugin.Name, err)
+		f.Code = codePluginError
+		return f
+	case outcome.Action == plugins.Deny:
+		return r.denial(cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason"))
+	case outcome.Action == plugins.Ask:
+		f := r.denial(cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason"), "a person must approve this call, and this version of mcphost cannot ask for that")
+		f.Code = codeApprovalRequired
+		return f
+	}
+	return nil
+}
+
+func (s *setup) pluginFailure(plugin string, err error) *refusal {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return s.pastLimit(limits.PluginTimeout, plugin+" took longer than")
+	case errors.Is(err, plugins.ErrMemory):
+		return s.pastLimit(limits.PluginMemory, plugin+" needed more than")
+	case errors.Is(err, filter.ErrReplacement):
+		return refuse(codePluginError, "%s failed: %v", plugin, err)
+	}
+	return refuse(codePluginError, "%s failed; mcphost's log says how", plugin)
+}

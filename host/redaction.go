@@ -1,0 +1,143 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/mcphost/mcphost/internal/limits"
+	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/redact"
+	"github.com/mcphost/mcphost/internal/secrets"
+	"github.com/mcphost/mcphost/internal/state"
+	"github.com/mcphost/mcphost/internal/wire"
+)
+
+// loadRedactor prepares masking. Even with NoRedact, policies may ask for it.
+func (s *setup) loadRedactor() error {
+	scanner, err := secrets.New(secrets.Options{RuleFiles: s.RedactRules, Skip: s.RedactSkip, Given: os.Environ()})
+	if err != nil {
+		return err
+	}
+	s.redactor = &redact.Redactor{
+		Scanner: scanner,
+		Key:     sync.OnceValue(func() []byte { return state.Key(s.log.Unmasked) }),
+		Timeout: s.limits.Duration(limits.RedactTimeout),
+	}
+	if !s.NoRedact {
+		s.log.NewMask = func() oplog.Mask { return s.redactor.NewLineMask() }
+	}
+	return nil
+}
+
+// denial refuses for reasons that a policy or plugin has given, and that may
+// quote the message.
+func (s *setup) denial(reasons ...string) *refusal {
+	f := &refusal{Code: codeDenied}
+	for _, reason := range reasons {
+		if !s.NoRedact {
+			reason = s.redactor.Text(reason)
+		}
+		f.Reasons = append(f.Reasons, reason)
+	}
+	return f
+}
+
+// writeBack refuses arguments that hold one of this user's markers.
+func (s *setup) writeBack(arguments wire.Value) *refusal {
+	pointer, line := s.redactor.FindMarker(arguments)
+	if line == 0 {
+		return nil
+	}
+	return refuse(codeDenied, "line %d of /arguments%.200s holds a [REDACTED:…] marker, which stands for a secret that was hidden from you. "+
+		"Saving it would destroy the secret. Edit around that line, without quoting or rewriting it, or leave the marker out", line, pointer)
+}
+
+// mask does a redaction job on m.
+func (r *relay) mask(m *wire.Message, method string, job redact.Job) (*wire.Message, *refusal) {
+	masked, err := r.redactor.Message(r.ctx, m, method, job)
+	if err != nil {
+		return nil, r.unscanned(err)
+	}
+	return masked, r.unreadable(masked.Fault)
+}
+
+func (s *setup) unscanned(err error) *refusal {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return s.pastLimit(limits.RedactTimeout, "the message could not be scanned for secrets within")
+	}
+	return errSessionEnded()
+}
+
+// maskOutput masks a message of the server. rules has an entry for each of its
+// outputs, or none.
+func (r *relay) maskOutput(m *wire.Message, method string, req *request, rules [][]redact.Rule) (*wire.Message, *refusal) {
+	job := redact.Job{Secrets: !r.NoRedact}
+	if rules != nil {
+		for i, output := range m.Outputs(method) {
+			if len(rules[i]) > 0 {
+				job.Scopes = append(job.Scopes, redact.Scope{Holder: output, Rules: rules[i]})
+			}
+		}
+	}
+	masked, f := r.mask(m, method, job)
+	if f != nil || masked == m {
+		return masked, f
+	}
+	originals, outputs := m.Outputs(method), masked.Outputs(method)
+	var edits []wire.Edit
+	for i := range min(len(originals), len(outputs)) {
+		before, after := originals[i].Get("result"), outputs[i].Get("result")
+		if !r.maskFits(r.callBehind(req, originals[i].Value), before.Get("structuredContent"), after.Get("structuredContent")) {
+			edits = append(edits, after.Replace(asErrorResult(before, after)))
+		}
+	}
+	masked = masked.Edited(edits...)
+	return masked, r.unreadable(masked.Fault)
+}
+
+// maskFits reports whether a client that checks structuredContent against the
+// tool's outputSchema will accept it once it is masked.
+func (r *relay) maskFits(c *call, before, after wire.Value) bool {
+	if c == nil || bytes.Equal(before.Raw(), after.Raw()) {
+		return true
+	}
+	if before.IsObject() && !after.IsObject() { // the handshake era allows nothing else
+		return false
+	}
+	// A client goes by the list that it last saw, even after a change.
+	r.mu.Lock()
+	tool := c.tool
+	if r.clientListing != nil && r.clientListing.Find(c.Tool) != nil {
+		tool = r.clientListing.Find(c.Tool)
+	}
+	r.mu.Unlock()
+	return tool.MaskFits(before, after)
+}
+
+const schemaNotice = "mcphost: the call ran, but its result is marked as an error because masking a secret in it " +
+	"would break the tool's outputSchema. The masked result follows; do not repeat the call."
+
+// asErrorResult returns a masked result in the form that clients do not validate.
+func asErrorResult(original, masked wire.Value) []byte {
+	textBlock := func(text string) []byte {
+		return wire.Object(wire.Member{Name: "type", JSON: wire.Quote("text")}, wire.Member{Name: "text", JSON: wire.Quote(text)})
+	}
+	content := [][]byte{textBlock(schemaNotice)}
+	for block := range masked.Get("content").Elements() {
+		content = append(content, block.Raw())
+	}
+	if bytes.Equal(original.Get("content").Raw(), masked.Get("content").Raw()) { // so it is no copy of the data
+		content = append(content, textBlock(string(masked.Get("structuredContent").Raw())))
+	}
+	members := []wire.Member{{Name: "isError", JSON: []byte("true")}, {Name: "content", JSON: wire.Array(content)}}
+	for key, value := range masked.Members() {
+		if name := key.Text(); !slices.Contains([]string{"isError", "content", "structuredContent"}, name) {
+			members = append(members, wire.Member{Name: name, JSON: value.Raw()})
+		}
+	}
+	return wire.Object(members...)
+}

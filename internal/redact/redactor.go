@@ -1,0 +1,78 @@
+// Package redact masks secrets in messages and logs. It matches decoded text,
+// and edits only the bytes that spelt the match.
+package redact
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcphost/mcphost/internal/secrets"
+)
+
+// A Redactor is safe for concurrent use.
+type Redactor struct {
+	Scanner *secrets.Scanner
+	// Key returns the user's key. It is first called when a marker is needed.
+	Key     func() []byte
+	Timeout time.Duration // for one message or line; 0 is none
+}
+
+func (r *Redactor) deadline(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.Timeout == 0 {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, r.Timeout)
+}
+
+const unscanned = "(withheld, since it could not be scanned for secrets in time)"
+
+// Text masks the secrets in text.
+func (r *Redactor) Text(text string) string {
+	masked, _ := r.line(r.Scanner.Find, text, 0)
+	return masked
+}
+
+// NewLineMask returns a function that masks the lines of one log, in order. It
+// leaves about keep bytes at the end of a line as they are, and returns them apart.
+func (r *Redactor) NewLineMask() func(line string, keep int) (masked, rest string) {
+	stream := r.Scanner.NewStream()
+	return func(line string, keep int) (string, string) { return r.line(stream.Find, line, keep) }
+}
+
+// contextBytes is how far before a secret the words that identify it may be.
+const contextBytes = 512
+
+func (r *Redactor) line(first finder, line string, keep int) (masked, rest string) {
+	ctx, cancel := r.deadline(context.Background())
+	defer cancel()
+	text := []byte(line)
+	spans, err := find(ctx, first, r.Scanner.Find, text, 0)
+	if err != nil {
+		return unscanned, ""
+	}
+	cut := len(strings.ToValidUTF8(line[:max(0, len(line)-keep)], ""))
+	if keep == 0 {
+		cut = len(line)
+	}
+	for i, s := range spans {
+		if s.start >= cut+contextBytes {
+			spans = spans[:i]
+			break
+		}
+		cut = max(cut, s.end)
+	}
+	return string(splice(text[:cut], fit(text[:cut], r.withMarkers(spans)))), line[cut:]
+}
+
+// splice returns text with its sorted spans replaced.
+func splice(text []byte, spans []span) []byte {
+	var parts [][]byte
+	copied := 0
+	for _, s := range spans {
+		parts = append(parts, text[copied:s.start], []byte(*s.with))
+		copied = s.end
+	}
+	return slices.Concat(append(parts, text[copied:])...)
+}
