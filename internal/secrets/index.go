@@ -25,6 +25,7 @@ type plan struct {
 
 // clue is a trigger or a keyword of a rule.
 type clue struct {
+	outline   outline
 	shape     shape
 	rule      int32
 	isKeyword bool
@@ -48,17 +49,18 @@ func newIndex(rules []*rule) *index {
 				continue
 			}
 			for _, keyword := range r.keywords {
-				x.add(clue{keywordShape(keyword), int32(i), true})
+				x.add(clue{shape: keywordShape(keyword), rule: int32(i), isKeyword: true})
 			}
 		}
 		for _, trigger := range triggers {
-			x.add(clue{slices.Clone(trigger), int32(i), false})
+			x.add(clue{shape: slices.Clone(trigger), rule: int32(i)})
 		}
 	}
 	return x
 }
 
 func (x *index) add(c clue) {
+	c.outline = c.shape.outline()
 	bucket := x.sieve.add(c.shape)
 	firsts := c.shape.masked(0, 31)
 	for first := range firsts.all {
@@ -74,9 +76,10 @@ func (x *index) find(ctx context.Context, text []byte) ([]Match, error) {
 		}
 		chunk, offsets := plainLetters(text[start:min(len(text), start+chunkSize+maxKeyword*utf8.UTFMax)])
 		x.sieve.sift(chunk, func(at, bucket int) {
-			clues := x.clues[bucket][chunk[at]&31]
+			rest := chunk[at:]
+			clues := x.clues[bucket][rest[0]&31]
 			for i := range clues {
-				if !clues[i].shape.begins(chunk[at:]) {
+				if clues[i].outline.excludes(rest) || !clues[i].shape.begins(rest) {
 					continue
 				}
 				offset := at

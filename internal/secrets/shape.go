@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"encoding/binary"
 	"slices"
 	"strings"
 	"unicode"
@@ -84,4 +85,24 @@ func (s shape) begins(text []byte) bool {
 		}
 	}
 	return true
+}
+
+// outline is the bits that all texts of a shape share in their first 8 bytes.
+// It rejects most other texts in one comparison.
+type outline struct{ mask, bits uint64 }
+
+func (s shape) outline() (o outline) {
+	for i, set := range s[:min(len(s), 8)] {
+		some, every := byte(0), ^byte(0)
+		for c := range set.all {
+			some, every = some|c, every&c
+		}
+		o.mask |= uint64(^some|every) << (8 * i)
+		o.bits |= uint64(every) << (8 * i)
+	}
+	return o
+}
+
+func (o outline) excludes(text []byte) bool {
+	return len(text) >= 8 && binary.LittleEndian.Uint64(text)&o.mask != o.bits
 }

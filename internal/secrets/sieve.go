@@ -3,13 +3,17 @@ package secrets
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // sieve finds the places where any of some hundred shapes may begin, in a few
 // instructions a byte. It is a shift-or over pairs of bytes: the shapes are
 // dealt into 8 buckets, and byte i of a pair's entry has a bucket's bit set if
 // none of its shapes has that pair at position i.
-type sieve [pairMask + 1]uint64
+//
+// The entries are words laid out as bytes, after one of padding. Their top bytes
+// are zero, so reading one a little early shifts it for free.
+type sieve [8 * (pairMask + 2)]byte
 
 const (
 	// pairMask drops case, and enough else to keep the sieve in the cache.
@@ -21,8 +25,8 @@ const (
 
 func newSieve() *sieve {
 	s := new(sieve)
-	for i := range s {
-		s[i] = 1<<(8*sievePairs) - 1
+	for at := 0; at < len(s); at += 8 {
+		binary.LittleEndian.PutUint64(s[at:], 1<<(8*sievePairs)-1)
 	}
 	return s
 }
@@ -33,15 +37,14 @@ func (s *sieve) add(sh shape) (bucket int) {
 	if sharpness := sh.sharpness(); sharpness <= sievePairs {
 		bucket = sharpness - minSharpness
 	} else {
-		for c := range sh[0].all {
-			bucket = buckets/2 + int(c)%(buckets/2)
-		}
+		bucket = buckets/2 + int(sh.outline().bits%(buckets/2)) // by first character
 	}
 	for i := range sievePairs {
 		firsts, seconds := sh.masked(i, pairMask&0xff), sh.masked(i+1, pairMask>>8)
-		for second := range seconds.all {
-			for first := range firsts.all {
-				s[int(second)<<8|int(first)] &^= 1 << (8*i + bucket)
+		lows := slices.AppendSeq(make([]byte, 0, 64), firsts.all)
+		for high := range seconds.all {
+			for _, low := range lows {
+				s[8*(int(high)<<8+int(low)+1)+i] &^= 1 << bucket
 			}
 		}
 	}
@@ -64,7 +67,7 @@ func (s shape) masked(i int, mask byte) (masked asciiSet) {
 func (s *sieve) sift(text []byte, report func(at, bucket int)) {
 	state := ^uint64(0)
 	// Verdicts lag behind the bytes, so the text's end is padded to flush them.
-	var tail [24]byte
+	var tail [12]byte
 	for base, rest, padded := 0, text, false; ; {
 		var n int
 		n, state = s.run(rest, state)
@@ -82,23 +85,27 @@ func (s *sieve) sift(text []byte, report func(at, bucket int)) {
 		if padded {
 			return
 		}
-		rest, padded = tail[:copy(tail[:], rest)+11], true
+		rest, padded = tail[:copy(tail[:], rest)+8], true
 	}
 }
 
 // run consumes text, 4 bytes at a time, until the state holds a verdict.
 func (s *sieve) run(text []byte, state uint64) (int, uint64) {
-	const pairMasks = pairMask<<16 | pairMask
 	_ = s[0]
 	at := 0
-	for at <= len(text)-8 {
-		word := binary.LittleEndian.Uint64(text[at : at+8 : at+8])
-		even, odd := uint32(word)&pairMasks, uint32(word>>8)&pairMasks
-		state = state<<32 | (s[even&pairMask]<<24 | s[odd&pairMask]<<16 | (s[even>>16&pairMask]<<8 | s[odd>>16&pairMask]))
+	for at < len(text)-4 {
+		five := (*[5]byte)(text[at : at+5])
+		state = state<<32 | (s.entry(five[0:], 3) | s.entry(five[1:], 2) | (s.entry(five[2:], 1) | s.entry(five[3:], 0)))
 		at += 4
 		if state>>32 != noVerdicts {
 			break
 		}
 	}
 	return at, state
+}
+
+// entry returns a pair's entry, shifted up by some bytes.
+func (s *sieve) entry(pair []byte, shift int) uint64 {
+	at := 8 * int(binary.LittleEndian.Uint16(pair)&pairMask)
+	return binary.LittleEndian.Uint64((*[16]byte)(s[at : at+16 : at+16])[8-shift:])
 }
