@@ -41,7 +41,7 @@ func (c *Cache) trim() {
 
 func sizeOf(dir string) (size int64) {
 	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil {
+		if err == nil && !info.IsDir() {
 			size += info.Size()
 		}
 		return nil
