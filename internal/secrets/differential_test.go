@@ -115,20 +115,12 @@ func TestEveryRuleFindsWhatItsRegexpFinds(t *testing.T) {
 }
 
 func TestVeryLongSecrets(t *testing.T) {
-	ref, longest := theReference(), 0
-	for i, r := range ref.scanner.catalog().rules {
-		if slices.Contains([]string{"jwt", "slack-bot-token", "url-password", "late-trigger", "1password-service-account-token"}, r.id) {
-			for round := range 3 {
-				w := writer{Rand: rand.New(rand.NewPCG(uint64(i), uint64(round))), longRuns: true}
-				w.writeSecret(t, r)
-				for _, m := range ref.compare(t, t, w.text, 1) {
-					longest = max(longest, m.End-m.Start)
-				}
-			}
+	long := fakeOf("aB3dE7", chunkSize+100) // which spells no keyword
+	for _, text := range []string{"eyJ" + fake(20) + ".eyJ" + long + "." + fake(43), "ops_" + "eyJ" + long, "éé_KI\u017fS_" + long, "x://a:" + long + "@b"} {
+		found := theReference().compare(t, t, []byte(text), chunkSize-5)
+		if len(found) != 1 || found[0].End-found[0].Start < len(long) {
+			t.Errorf("in %.20q: %v", text, found)
 		}
-	}
-	if longest <= chunkSize {
-		t.Errorf("the longest secret had only %d bytes", longest)
 	}
 }
 

@@ -131,7 +131,7 @@ func TestHarmlessText(t *testing.T) {
 		"",
 		"AKIA" + "IOSFODNN7EXAMPLE",
 		"ghp_" + strings.Repeat("x", 36),
-		"commit " + fakeOf("0123456789abcdef", 40),
+		"commit " + fakeOf("0123456789abcdef", 40) + " Link to sourcegraph",
 		`password = "` + fake(12) + `"`,
 		"http://localhost:3000/@vite/client http://host:port/a@b file://C:/Users/a@b",
 		"git+ssh://git@example.com:owner/name@v1 ['http://a:80','bob@example.com']",

@@ -13,9 +13,8 @@ import (
 // writer makes up text that a pattern matches, give or take its assertions.
 type writer struct {
 	*rand.Rand
-	text     []byte
-	exotic   bool // use runes outside ASCII where the pattern allows them
-	longRuns bool
+	text   []byte
+	exotic bool // use runes outside ASCII where the pattern allows them
 }
 
 func (w *writer) write(re *syntax.Regexp) {
@@ -62,9 +61,6 @@ func (w *writer) writeOneOf(ranges []rune) {
 func (w *writer) repeat(re *syntax.Regexp, least, most int) {
 	if most < 0 {
 		most = least + 12
-		if w.longRuns && len(re.Sub) == 0 {
-			most, w.longRuns = 2*chunkSize, false
-		}
 	}
 	for range []int{least, most, least + w.IntN(most-least+1)}[w.IntN(3)] {
 		w.write(re)

@@ -55,6 +55,9 @@ func adapt(r *rule) {
 	case "curl-auth-user":
 		// Greedy, it would pass over all but the last command on a line.
 		r.pattern = strings.Replace(r.pattern, `(?:.*|.*(?:[\r\n]{1,2}.*){1,5})`, `(?:.*?|.*?(?:[\r\n]{1,2}.*?){1,5})`, 1)
+	case "sourcegraph-access-token":
+		// Otherwise one mention of the company would mask every commit hash.
+		r.pattern = strings.Replace(r.pattern, `|[a-fA-F0-9]{40})`, `)`, 1)
 	case "vault-service-token":
 		return // "s." starts too many expressions in code to accept more endings
 	}

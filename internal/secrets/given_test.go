@@ -9,12 +9,12 @@ import (
 )
 
 func TestGivenNames(t *testing.T) {
-	for want, names := range map[string]string{
-		"«" + fake(9) + "»": "TOKEN GH_TOKEN_2 PGPASSWORD MYSQL_PWD AWS_SECRET_ACCESS_KEY apiKey X-Api-Key Authorization Cookie npm_config__auth SECRET_KEY_BASE",
-		fake(9):             "TOKENIZERS_PARALLELISM GIT_AUTHOR_NAME SSH_AUTH_SOCK PWD OLDPWD KEYBOARD MONKEY TOKEN_FILE AWS_ACCESS_KEY_ID PUBLIC_KEY MAX_TOKENS GIT_CONFIG_KEY_0 _",
+	for want, names := range map[bool]string{
+		true:  "TOKEN GH_TOKEN_2 PGPASSWORD MYSQL_PWD AWS_SECRET_ACCESS_KEY apiKey X-Api-Key Authorization Cookie npm_config__auth SECRET_KEY_BASE",
+		false: "TOKENIZERS_PARALLELISM GIT_AUTHOR_NAME SSH_AUTH_SOCK PWD OLDPWD KEYBOARD MONKEY TOKEN_FILE AWS_ACCESS_KEY_ID PUBLIC_KEY MAX_TOKENS GIT_CONFIG_KEY_0 _",
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if secrets := givenSecrets([]string{name + "=" + fake(9)}); (len(secrets) == 1) != (want != fake(9)) {
+			if secrets := givenSecrets([]string{name + "=" + fake(9)}); (len(secrets) == 1) != want {
 				t.Errorf("%s gave %v", name, secrets)
 			}
 		}
