@@ -1,0 +1,129 @@
+package guest
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// escapes yields each escape in the inside of a JSON string, with its meaning.
+func escapes(spelt string) iter.Seq2[span, rune] {
+	return func(yield func(span, rune) bool) {
+		for i := 0; ; {
+			skip := strings.IndexByte(spelt[i:], '\\')
+			if i += skip; skip < 0 || i+1 == len(spelt) {
+				return
+			}
+			r, size := readEscape(spelt[i:])
+			if !yield(span{i, i + size}, r) {
+				return
+			}
+			i += size
+		}
+	}
+}
+
+var controls = [256]byte{'n': '\n', 'r': '\r', 't': '\t', 'b': '\b', 'f': '\f'}
+
+func readEscape(text string) (r rune, size int) {
+	if c := text[1]; c != 'u' {
+		return rune(cmp.Or(controls[c], c)), 2
+	}
+	r, ok := codeUnit(text)
+	if !ok {
+		return rune(text[1]), 2
+	}
+	if !utf16.IsSurrogate(r) {
+		return r, 6
+	}
+	low, _ := codeUnit(text[6:])
+	if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+		return pair, 12
+	}
+	return utf8.RuneError, 6
+}
+
+func codeUnit(text string) (rune, bool) {
+	if len(text) < 6 || text[:2] != `\u` {
+		return 0, false
+	}
+	unit, err := strconv.ParseUint(text[2:6], 16, 16)
+	return rune(unit), err == nil
+}
+
+// unescape returns the text that the inside of a JSON string stands for.
+func unescape(spelt string) string {
+	var text strings.Builder
+	copied := 0
+	for escape, r := range escapes(spelt) {
+		if copied == 0 {
+			text.Grow(len(spelt))
+		}
+		text.WriteString(spelt[copied:escape.start])
+		text.WriteRune(r)
+		copied = escape.end
+	}
+	if copied == 0 {
+		return spelt
+	}
+	text.WriteString(spelt[copied:])
+	return text.String()
+}
+
+// A spelling holds the escapes that a string's sender chose. Using them again
+// keeps the bytes of those parts that an edit left alone.
+type spelling struct {
+	escapes map[rune]string
+	ascii   [utf8.RuneSelf]bool // whether escapes has it, to spare most look-ups
+}
+
+func spellingOf(spelt string) *spelling {
+	s := &spelling{escapes: map[rune]string{}}
+	for escape, r := range escapes(spelt) {
+		if r < utf8.RuneSelf {
+			if s.ascii[r] {
+				continue
+			}
+			s.ascii[r] = true
+		}
+		s.escapes[r] = spelt[escape.start:escape.end]
+	}
+	return s
+}
+
+// write writes text as the inside of a JSON string.
+func (s *spelling) write(w *strings.Builder, text string) {
+	copied := 0
+	for i, r := range text {
+		if r >= ' ' && r < utf8.RuneSelf && r != '"' && r != '\\' && !s.ascii[r] {
+			continue
+		}
+		if escape := s.escape(r); escape != "" {
+			w.WriteString(text[copied:i])
+			w.WriteString(escape)
+			_, size := utf8.DecodeRuneInString(text[i:])
+			copied = i + size
+		}
+	}
+	w.WriteString(text[copied:])
+}
+
+// escape returns "" for a character that stands for itself.
+func (s *spelling) escape(r rune) string {
+	if chosen, ok := s.escapes[r]; ok {
+		return chosen
+	}
+	switch short := strings.IndexRune("\"\\\n\r\t", r); {
+	case short >= 0:
+		return `\"\\\n\r\t`[2*short:][:2]
+	case r < ' ':
+		return fmt.Sprintf(`\u%04x`, r)
+	case r == utf8.RuneError: // perhaps from an edit that cut a character in two
+		return string(utf8.RuneError)
+	}
+	return ""
+}
