@@ -1,0 +1,68 @@
+package plugins_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/mcphost/mcphost/plugins"
+)
+
+const prose = `On 2026-12-25, version 1.4.2 of the \"relay\" shipped to 310 users.\n`
+
+func TestBudget(t *testing.T) {
+	t.Parallel()
+	m := buildGo(t, "budget")
+	p := m.start(t, `{"calls": {"run": {"depth": 3}}, "results": {"*": {"bytes": 100}}}`, "call", "result")
+	wantVerdict(t, p, onCall, call(`{"a":1}`), plugins.Pass, "")
+	wantVerdict(t, p, onCall, call(`{"a":[]}`), plugins.Deny, "the call has 4 levels, over this tool's budget of 3")
+	wantVerdict(t, p, onResult, result(fill("a", 50)), plugins.Deny, "the result has 123 bytes, over this tool's budget of 100")
+	m.wantRefused(t, `{"results": {"*": {"byte": 1}}}`, `unknown key "byte"; the known keys are: bytes, calls, depth, nodes, results`)
+}
+
+func TestApprove(t *testing.T) {
+	t.Parallel()
+	m := buildGo(t, "approve")
+	p := m.start(t, `{"ask": [{"matches": "^sudo"}], "deny": [{"matches": "rm -rf", "reason": "never"}]}`, "call")
+	wantVerdict(t, p, onCall, call(`{"command":"ls"}`), plugins.Pass, "")
+	wantVerdict(t, p, onCall, call(`{"command":"sudo ls"}`), plugins.Ask, "an argument matches ^sudo")
+	wantVerdict(t, p, onCall, call(`{"command":"sudo rm -rf"}`), plugins.Deny, "never")
+	m.wantRefused(t, `{"ask": [{"matches": "("}]}`, "missing closing )")
+}
+
+func TestRedact(t *testing.T) {
+	t.Parallel()
+	m := buildGo(t, "redact")
+	p := m.start(t, `{}`, "result")
+	wantVerdict(t, p, onResult, result(prose), plugins.Pass, "")
+	wantVerdict(t, p, onResult, result("Call +44 20 7946 0958"), plugins.Replace, result("Call [phone-1]"))
+	// Together these allocate more than the plugin may hold, so its collector must run.
+	long := fill("nothing to hide ", 1<<20) + `\n`
+	for range 24 {
+		wantVerdict(t, p, onResult, result(long+"ada@example.com"), plugins.Replace, result(long+"[email-2]"))
+	}
+	m.wantRefused(t, `{"kinds": ["mail"]}`, `"mail" is not one of`)
+}
+
+func TestRegisteringInMainFailsTheLoad(t *testing.T) {
+	t.Parallel()
+	buildGo(t, "testdata/unregistered").wantRefused(t, `{}`, "call guest.Register from func init, since main does not run")
+}
+
+func BenchmarkGo(b *testing.B) {
+	small, large := result(fill(prose, 140)), result(fill(prose, 1<<20))
+	budget := buildGo(b, "budget").start(b, `{"results": {"*": {"depth": 10}}}`, "call", "result")
+	benchmark(b, "budget/200B", budget, onResult, small)
+	benchmark(b, "budget/1MiB", budget, onResult, large)
+
+	approve := buildGo(b, "approve").start(b, `{"ask": [{"matches": "\\bsudo\\b"}]}`, "call")
+	benchmark(b, "approve/200B", approve, onCall, call(`{"command":"`+fill(prose, 140)+`"}`))
+	benchmark(b, "approve/1MiB", approve, onCall, call(`{"command":"`+fill(prose, 1<<20)+`"}`))
+
+	redact := buildGo(b, "redact").start(b, `{}`, "result")
+	benchmark(b, "redact/200B", redact, onResult, small)
+	benchmark(b, "redact/1MiB", redact, onResult, large)
+	benchmark(b, "redact/1MiB-a-hit-per-KiB", redact, onResult, result(fill(strings.Repeat(prose, 15)+"ada@example.com ", 1<<20)))
+	benchmark(b, "redact/1MiB-all-hits", redact, onResult, result(fill("ada@example.com ", 1<<20)))
+	benchmark(b, "redact/1MiB-of-rows", redact, onResult, `{"jsonrpc":"2.0","id":1,"result":{"structuredContent":[`+
+		fill(`{"id":1042,"name":"Ada Lovelace","joined":"2026-12-25","mail":"ada@example.com"},`, 1<<20)+`{}]}}`)
+}

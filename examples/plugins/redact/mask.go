@@ -1,0 +1,93 @@
+package main
+
+import "strings"
+
+func (s settings) maskText(text string) string { return s.mask(text, false) }
+
+// mask replaces each finding in text with a marker. If text holds JSON, that
+// stays valid: escapes are read as what they mean and never split, and a number
+// stays a number. inJSON says that text starts inside an object or an array.
+func (s settings) mask(text string, inJSON bool) string {
+	if !worthSearching(text) {
+		return text
+	}
+	plain, origins := simplify(text)
+	var masked strings.Builder
+	copied, searched := 0, 0
+	for f := range findings(plain) {
+		value := canonical(f.kind, plain[f.start:f.end])
+		if !s.masks(f.kind, value) {
+			continue
+		}
+		inJSON = inJSON || strings.ContainsAny(plain[searched:f.start], "{[")
+		searched = f.start
+		masked.WriteString(text[copied:origins.of(f.start)])
+		if inJSON && f.kind == card && couldBeJSONNumber(plain, f) {
+			masked.WriteString(strings.Repeat("9", len(value)))
+		} else {
+			masked.WriteString(s.markers.of(f.kind, value))
+		}
+		copied = origins.of(f.end)
+	}
+	if copied == 0 {
+		return text
+	}
+	masked.WriteString(text[copied:])
+	return masked.String()
+}
+
+// worthSearching rules out most keys and short values at a glance.
+func worthSearching(text string) bool {
+	digits := 0
+	for _, c := range []byte(text) {
+		if isDigit(c) {
+			digits++
+		}
+		if digits == minDigits || c == '@' || c == '\\' {
+			return true
+		}
+	}
+	return false
+}
+
+func couldBeJSONNumber(text string, f finding) bool {
+	const space = " \t\r\n"
+	before, after := strings.TrimRight(text[:f.start], space), strings.TrimLeft(text[f.end:], space)
+	return digitsAt(text, f.start) == f.end-f.start &&
+		strings.IndexByte(":,[", at(before, len(before)-1)) >= 0 && strings.IndexByte(",]}", at(after, 0)) >= 0
+}
+
+// maskKeysAndNumbers masks what Rewrite does not visit: the stretches of a
+// message between its string values.
+func (s settings) maskKeysAndNumbers(raw string) string {
+	var masked strings.Builder
+	copied, stretch := 0, 0
+	finish := func(end int) {
+		if text := s.mask(raw[stretch:end], true); text != raw[stretch:end] {
+			masked.WriteString(raw[copied:stretch])
+			masked.WriteString(text)
+			copied = end
+		}
+	}
+	for i := 0; i < len(raw); i++ {
+		if raw[i] != '"' {
+			continue
+		}
+		start := i
+		for i++; i < len(raw) && raw[i] != '"'; i++ {
+			if raw[i] == '\\' {
+				i++
+			}
+		}
+		end := min(i+1, len(raw))
+		if at(strings.TrimLeft(raw[end:], " \t\r\n"), 0) != ':' {
+			finish(start)
+			stretch = end
+		}
+	}
+	if finish(len(raw)); copied == 0 {
+		return raw
+	}
+	masked.WriteString(raw[copied:])
+	return masked.String()
+}
