@@ -47,6 +47,6 @@ when it is not found.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nThe server's command and its own flags go after --. See %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(demoCommand(), demoServerCommand(), toolsCommand(), callCommand(), versionCommand())
+	root.AddCommand(demoCommand(), demoServerCommand(), toolsCommand(), callCommand(), pluginCommand(), versionCommand())
 	return root
 }

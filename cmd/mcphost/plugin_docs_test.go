@@ -1,0 +1,74 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// filesystemServer is set by the interop tag. Without it, the commands that need
+// more than Go are left out.
+var filesystemServer string
+
+var (
+	// A fence that names a file after its language gives that file's content.
+	fenced = regexp.MustCompile("(?ms)^```(\\w+) ?(\\S*)\n(.*?)^```$")
+	// varying matches the figures that differ from one build or run to the next.
+	varying = regexp.MustCompile(timing.String() + `|sha256 .*|size .*|\t[\d.]+s`)
+)
+
+func TestThePluginPageRunsAsWritten(t *testing.T) {
+	t.Parallel()
+	page, err := os.ReadFile("../../docs/plugins.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	a := newAuthor(t)
+	ran := 0
+	for _, block := range fenced.FindAllStringSubmatch(string(page), -1) {
+		language, file, body := block[1], block[2], block[3]
+		if file != "" {
+			a.write(t, file, body)
+		}
+		if language != "console" {
+			continue
+		}
+		for _, step := range strings.Split("\n"+strings.ReplaceAll(body, "\\\n", ""), "\n$ ")[1:] {
+			command, want, _ := strings.Cut(step, "\n")
+			a.follow(t, command, want)
+			ran++
+		}
+	}
+	if ran == 0 {
+		t.Error("found no command")
+	}
+}
+
+// follow runs one command of the page, and expects the output that it shows.
+func (a *author) follow(t *testing.T, command, want string) {
+	t.Helper()
+	const npx = "npx -y @modelcontextprotocol/server-filesystem"
+	if folder, ok := strings.CutPrefix(command, "cd "); ok {
+		a.dir = filepath.Join(a.dir, folder)
+		// The later sections are for a checkout, of which they need only this.
+		if err := os.CopyFS(filepath.Join(a.dir, "examples", "plugins"), os.DirFS("../../examples/plugins")); err != nil {
+			t.Fatal(err)
+		}
+		return
+	}
+	if filesystemServer == "" && (strings.Contains(command, npx) || strings.Contains(command, "invisible")) {
+		return
+	}
+	if strings.Contains(command, npx) {
+		command = strings.Replace(command, npx, "'"+filesystemServer+"'", 1) + " 2>/dev/null"
+	}
+	output, err := a.command("sh", "-c", command).CombinedOutput()
+	steady := func(text string) string { return strings.TrimSpace(varying.ReplaceAllString(text, "")) }
+	if steady(string(output)) != steady(want) || err != nil && !strings.HasPrefix(want, "mcphost: ") {
+		t.Fatalf("$ %s\n%s(%v)\nThe page shows:\n%s", command, output, err, want)
+	}
+}
