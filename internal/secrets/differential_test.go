@@ -115,7 +115,7 @@ func TestEveryRuleFindsWhatItsRegexpFinds(t *testing.T) {
 }
 
 func TestVeryLongSecrets(t *testing.T) {
-	long := fakeOf("aB3dE7", chunkSize+100) // which spells no keyword
+	long := fakeOf("BDFHJQW0235679bdfhjqw", chunkSize+100) // which spells no keyword
 	for _, text := range []string{"eyJ" + fake(20) + ".eyJ" + long + "." + fake(43), "ops_" + "eyJ" + long, "éé_KI\u017fS_" + long, "x://a:" + long + "@b"} {
 		found := theReference().compare(t, t, []byte(text), chunkSize-5)
 		if len(found) != 1 || found[0].End-found[0].Start < len(long) {
