@@ -35,6 +35,7 @@ var binaries struct {
 var roles = map[string]func(args []string){
 	"rogue":       runRogue,
 	"cancellable": runCancellable,
+	"typed":       runTyped,
 }
 
 // roleLifetime ends a process that a failing test has lost track of.

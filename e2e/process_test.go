@@ -37,10 +37,10 @@ func startUnread(t *testing.T, c command) *process {
 	check(t, noteInputs())
 	p := &process{cmd: exec.Command(c.args[0], c.args[1:]...), home: t.TempDir(), exited: make(chan struct{})}
 	races := t.TempDir()
-	p.cmd.Env = slices.Concat(os.Environ(), c.env, []string{
+	p.cmd.Env = slices.Concat(os.Environ(), []string{
 		"MCPHOST_HOME=" + p.home,
 		`GORACE=atexit_sleep_ms=0 log_path="` + filepath.Join(races, "race") + `"`,
-	})
+	}, c.env)
 	// Pipes of our own: exec's are closed by Wait, with output still unread.
 	childIn, stdin := pipe(t)
 	stdout, childOut := pipe(t)

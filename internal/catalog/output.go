@@ -22,15 +22,18 @@ func (t *Tool) MaskFits(original, masked wire.Value) bool {
 	if t.output == nil {
 		t.output = newSchemaGraph(t.Definition.Get("outputSchema"))
 	}
-	return t.output.fits(t.output.top(), original, masked)
+	return t.output.fits(t.output.top(), original, masked, false)
 }
 
-func (g *schemaGraph) fits(e *edge, before, after wire.Value) bool {
+// fits is MaskFits at one place. It is negated if a schema may have to fail there.
+func (g *schemaGraph) fits(e *edge, before, after wire.Value, negated bool) bool {
 	if e == nil || bytes.Equal(before.Raw(), after.Raw()) {
 		return true
 	}
 	p := g.follow(e)
-	if p.opaque {
+	negated = negated || p.uses("oneOf", "not", "if", "maxContains")
+	// A value that becomes a string passes all the keywords of its old type.
+	if p.opaque || negated && after.IsString() && !before.IsString() {
 		return false
 	}
 	for _, schema := range p.schemas {
@@ -48,7 +51,7 @@ func (g *schemaGraph) fits(e *edge, before, after wire.Value) bool {
 		masked = append(masked, key, value)
 	}
 	for element := range before.Elements() {
-		if !g.fits(p.items, element, masked[0]) {
+		if !g.fits(p.items, element, masked[0], negated) {
 			return false
 		}
 		masked = masked[1:]
@@ -56,7 +59,7 @@ func (g *schemaGraph) fits(e *edge, before, after wire.Value) bool {
 	for key, value := range before.Members() {
 		declared := p.properties[key.Text()]
 		if !bytes.Equal(key.Raw(), masked[0].Raw()) && (declared != nil || p.uses("patternProperties", "required", "dependentRequired") || p.limitsNames()) ||
-			!g.fits(declared, value, masked[1]) || !g.fits(p.others, value, masked[1]) {
+			!g.fits(declared, value, masked[1], negated) || !g.fits(p.others, value, masked[1], negated) {
 			return false
 		}
 		masked = masked[2:]
@@ -99,8 +102,6 @@ func sameAnswer(keyword string, value, before, after wire.Value) bool {
 		return value.Text() == "password"
 	case "type":
 		return before.IsString() || holds(value, wire.ParseValue([]byte(`"string"`)))
-	case "oneOf", "not", "if": // a new type may pass keywords that it has to fail
-		return before.IsString()
 	case "minLength":
 		return (!before.IsString() || length(before) >= bound) == (length(after) >= bound)
 	case "maxLength":

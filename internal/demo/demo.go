@@ -21,5 +21,6 @@ var Steps = []Step{
 	{"An allowed call passes unchanged.", "read_note", `{"name": "groceries"}`},
 	{"A denied call never reaches the server, and the model is told why.", "delete_note", `{"name": "groceries"}`},
 	{"A reply over its budget is withheld, not cut short.", "read_note", `{"name": "archive"}`},
+	{"A secret is masked, with no rule needed.", "read_note", `{"name": "deploy"}`},
 	{"The session goes on, and nothing was deleted.", "list_notes", `{}`},
 }

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,7 @@ func Serve(ctx context.Context) error {
 	n := &notebook{notes: map[string]string{
 		"groceries": "eggs, flour, crème fraîche",
 		"draft":     "Dear all,",
+		"deploy":    "connect to postgres://app:" + rand.Text() + "@db.example.com/shop",
 		"archive":   strings.Repeat("Nothing happened today.\n", 10_000),
 	}}
 	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1"}, nil)

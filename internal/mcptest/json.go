@@ -1,4 +1,4 @@
-// Package mcptest generates the JSON that tests feed to mcphost.
+// Package mcptest generates the JSON and the fake secrets that tests feed to mcphost.
 package mcptest
 
 import (

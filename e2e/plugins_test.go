@@ -1,0 +1,106 @@
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/mcphost/mcphost/internal/mcptest"
+)
+
+func TestPluginsInTheRelay(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	wasm := filepath.Join(dir, "test.wasm")
+	compile := exec.Command("go", "build", "-buildmode=c-shared", "-o", wasm, "./testdata/plugin")
+	compile.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
+	if out, err := compile.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	run := func(t *testing.T, flags ...string) *process {
+		c := hosted(rogueServer(), append(flags, "--name=rogue")...)
+		c.args[0] = binaries.plain // compiling wasm under the race detector takes minutes
+		c.env = append(c.env, "MCPHOST_HOME="+dir) // so that it is compiled once
+		return start(t, c)
+	}
+	plugin := "--plugin=" + wasm
+	token := mcptest.Token(1)
+
+	t.Run("run in order, both ways, before policies", func(t *testing.T) {
+		p := run(t, plugin+`={"Sign":" 1"}`, plugin+`={"Sign":" 2"}`,
+			policyFlag(t, "package mcphost.call\nallow if input.arguments.text == \"a 1 2\""))
+		p.call(1, "echo", rogueArguments{Text: "a"})
+		p.wantLine(textReply(1, "a 1 2 1 2"))
+		p.send(`{"jsonrpc":"2.0","id":2,"method":"x/y"}`)
+		p.receive()
+		for _, line := range []string{
+			"call client request tools/call rogue echo", "result server response tools/call rogue echo",
+			"message client request x/y rogue", "message server response x/y rogue", "message server response tools/list rogue",
+		} {
+			p.awaitLog("mcphost: test.wasm: saw " + line)
+		}
+		p.finish()
+	})
+
+	t.Run("fail only their own message", func(t *testing.T) {
+		p := run(t, plugin, "--limit=plugin_memory=64MiB")
+		failed := refusal{Code: "plugin_error"}
+		for how, want := range map[string]refusal{
+			"deny": {Code: "denied"}, "panic": failed, "garble": failed, "renumber": failed, "deepen": failed,
+			"hoard": {Code: "plugin_error", Limit: "plugin_memory"},
+		} {
+			for point, outcome := range map[string]string{"call": "not_run", "result": "ran"} {
+				p.call(1, "echo", rogueArguments{Text: point + ":" + how + " " + token})
+				result := p.result(1)
+				want.Outcome = outcome
+				if result.wantRefusal(t, want); strings.Contains(result.text(), token) {
+					t.Errorf("the refusal reveals the token: %s", result.text())
+				}
+				p.wantEcho(2)
+			}
+		}
+		for text, want := range map[string]refusal{
+			"call:ask":    {Code: "approval_required", Outcome: "not_run"},
+			"result:ask":  {Code: "plugin_error", Outcome: "ran"},
+			"call:rename": {Code: "plugin_error", Outcome: "not_run"},
+		} {
+			p.call(1, "echo", rogueArguments{Text: text})
+			p.result(1).wantRefusal(t, want)
+		}
+		p.call(3, "echo", rogueArguments{Text: "call:indent result:indent"})
+		p.result(3).wantText(t, "indent")
+		p.finish()
+		p.awaitLog("panic: ")
+		if p.log.count(token) > 0 {
+			t.Error("the token is in the log")
+		}
+	})
+
+	t.Run("are stopped at plugin_timeout", func(t *testing.T) {
+		p := run(t, plugin, "--limit=plugin_timeout=2s")
+		p.call(1, "echo", rogueArguments{Text: "result:loop"})
+		p.result(1).wantRefusal(t, refusal{Code: "plugin_error", Limit: "plugin_timeout", Outcome: "ran"})
+		p.wantEcho(2)
+		p.finish()
+	})
+
+	t.Run("only edit in a dry run", func(t *testing.T) {
+		p := run(t, plugin, plugin+`={"Sign":"!"}`, "--dry-run")
+		p.call(1, "echo", rogueArguments{Text: "call:deny"})
+		p.wantLine(textReply(1, "call:deny!"))
+		p.awaitLog("dry run: test.wasm would refuse the client's request")
+		p.finish()
+	})
+
+	t.Run("are checked before the server starts", func(t *testing.T) {
+		for flag, want := range map[string]string{
+			plugin + `={"Sing":""}`: "Sing", plugin + `={Sign}`: "not JSON", "--plugin=missing.wasm": "missing.wasm",
+		} {
+			p := run(t, flag)
+			p.wantStatus(2)
+			p.awaitLog(want)
+		}
+	})
+}

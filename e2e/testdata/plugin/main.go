@@ -1,0 +1,49 @@
+// This plugin signs the texts that it sees, and misbehaves when a message says
+// "POINT:HOW".
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/mcphost/mcphost/plugins/guest"
+)
+
+type settings struct{ Sign string }
+
+var hoard [][]byte
+
+func filter(s settings, m guest.Message) guest.Verdict {
+	asks := func(how string) bool { return strings.Contains(m.Raw, string(m.Point)+":"+how) }
+	switch {
+	case asks("deny"):
+		return guest.Deny("refusing " + m.Raw)
+	case asks("ask"):
+		return guest.Ask("are you sure?")
+	case asks("panic"):
+		panic(m.Raw)
+	case asks("loop"):
+		for {
+		}
+	case asks("hoard"):
+		for {
+			hoard = append(hoard, make([]byte, 8<<20))
+		}
+	case asks("garble"):
+		return guest.Replace(m.Raw[1:])
+	case asks("renumber"):
+		return guest.Replace(strings.Replace(m.Raw, `"id":`, `"id":9`, 1))
+	case asks("rename"):
+		return guest.Replace(strings.Replace(m.Raw, `"echo"`, `"exit"`, 1))
+	case asks("deepen"):
+		return guest.Replace(`{"x":` + strings.Repeat("[", 200) + strings.Repeat("]", 200) + "," + m.Raw[1:])
+	case asks("indent"):
+		return guest.Replace(strings.ReplaceAll(m.Raw, `,"`, ",\r\n\"") + "\n")
+	}
+	fmt.Println("saw", m.Point, m.From, m.Kind, m.Method, m.Server, m.Tool)
+	return m.Rewrite(func(text string) string { return text + s.Sign })
+}
+
+func init() { guest.Register(filter, settings{}) }
+
+func main() {}

@@ -1,0 +1,247 @@
+package redact
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/mcphost/mcphost/internal/mcptest"
+	"github.com/mcphost/mcphost/internal/secrets"
+	"github.com/mcphost/mcphost/internal/wire"
+)
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still choose another
+	os.Exit(m.Run())
+}
+
+var (
+	token = mcptest.Token(1)
+	given = `p/w"d&é` + mcptest.Random(2, 8)
+
+	redactor = sync.OnceValue(func() *Redactor {
+		scanner, err := secrets.New(secrets.Options{Given: []string{"DB_PASSWORD=" + given, "PIN_SECRET=8675309123"}})
+		if err != nil {
+			panic(err)
+		}
+		return &Redactor{Scanner: scanner, Key: func() []byte { return []byte("key") }}
+	})
+)
+
+func quote(text string) string { return string(wire.Quote(text)) }
+
+func response(t rapid.TB, result string) *wire.Message {
+	p := wire.Parse([]byte(`{"jsonrpc":"2.0","id":1,"result":`+result+`}`), wire.Stats{})
+	if len(p.Messages) != 1 || p.Messages[0].Fault != nil {
+		t.Fatalf("cannot parse %s", result)
+	}
+	return p.Messages[0]
+}
+
+// mask returns the result of a call, with its secrets masked and the rules applied.
+func mask(t rapid.TB, result string, rules ...Rule) string {
+	m := response(t, result)
+	masked, err := redactor().Message(context.Background(), m, wire.MethodCallTool,
+		Job{Secrets: true, Scopes: []Scope{{Holder: m.Whole(wire.MethodCallTool), Rules: rules}}})
+	if err != nil || masked.Fault != nil {
+		t.Fatalf("masking %s: %v, %v", result, err, masked.Fault)
+	}
+	return string(masked.Result.Raw())
+}
+
+func wantMasked(t *testing.T, result, want string, rules ...Rule) {
+	t.Helper()
+	if got := mcptest.ShortMarkers(mask(t, result, rules...)); got != want {
+		t.Errorf("%s\nbecame\n%s\nwant\n%s", result, got, want)
+	}
+}
+
+func spelt(text string) string {
+	var escapes strings.Builder
+	for _, r := range text {
+		fmt.Fprintf(&escapes, `\u%04X`, r)
+	}
+	return escapes.String()
+}
+
+func TestOnlyTheSecretChanges(t *testing.T) {
+	for _, form := range []string{
+		`{"content":[{"type":"text","text":"caf\u00e9 é\/\n@\t😀"}], "structuredContent":{"n":1234567890123456789,"t":"@"}}`,
+		`{"structuredContent":{"@":["@"]},"_meta":{"a":"@"},"unknown":"x @"}`,
+		`{"content":[{"type":"resource_link","uri":"https://h/?t=@","name":"@"},{"type":"text","data":"@"}]}`,
+		`{"structuredContent":{"requestState":"@","id":"@","data":"@","blob":"@"}}`,
+		`{"t":"{\"a\":\"x\\n@\",\"b\":\"{\\\"c\\\":\\\"\\\\t@\\\"}\"}"}`,
+		`{"t":"log: {\"a\":\"x\\n@\"} done"}`,
+	} {
+		want := strings.ReplaceAll(form, "@", "<github-pat>")
+		wantMasked(t, strings.ReplaceAll(form, "@", token), want)
+		wantMasked(t, strings.ReplaceAll(form, "@", spelt(token)), want)
+	}
+	wantMasked(t, `{"t":`+quote(`{"a":"`+spelt(token)+`"}`)+`}`, `{"t":"{\"a\":\"<github-pat>\"}"}`)
+}
+
+func TestWhatIsLeftAlone(t *testing.T) {
+	run := "AAAA/" + "AKIA" + strings.ToUpper(strings.Map(func(r rune) rune { return max(r, 'A') }, mcptest.Random(3, 16))) + "/BB"
+	if mask(t, quote(run)) == quote(run) {
+		t.Fatal("the run is not key-shaped")
+	}
+	image := `{"type":"image","mimeType":"image/png","data":"` + run + `"}`
+	blob := `{"type":"resource","resource":{"uri":"u","mimeType":"application/pdf","blob":"` + run + `"}}`
+	for _, result := range []string{
+		`{"content":[` + image + `,` + blob + `],"structuredContent":{"content":[` + image + `,` + blob + `]}}`,
+		`{"t":"<img src='data:image/png;base64,` + run + `'>"}`,
+		`{"requestState":"` + token + `","taskId":"` + token + `","inputRequests":{"` + token + `":{"method":"m"}},"_meta":{"progressToken":"` + token + `"}}`,
+		`{"t":"Bearer ${KEY} postgres://{user}:{pw}@host","properties":{"token":{"type":"string"}}}`,
+		mask(t, `{"t":"TOKEN=`+token+` postgres://u:`+mcptest.Random(4, 12)+`@h/db"}`),
+	} {
+		if got := mask(t, result); got != result {
+			t.Errorf("%s\nbecame\n%s", result, got)
+		}
+	}
+}
+
+func TestTextBlobs(t *testing.T) {
+	const form = `{"content":[{"type":"resource","resource":%[1]s}],"structuredContent":{"r":%[1]s}}`
+	resource := func(text string) string {
+		return fmt.Sprintf(form, `{"blob":"`+base64.StdEncoding.EncodeToString([]byte(text))+`","mimeType":"application/ld+json; a=b"}`)
+	}
+	if got, want := mask(t, resource("é\xff "+token)), resource("é\xff "+redactor().marker("github-pat", token)); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestSecretsThatNeedTheirContext(t *testing.T) {
+	secret := strings.ToLower(mcptest.Random(5, 32))
+	byName := `{"structuredContent":{"adafruit_api_key" : "@"}}`
+	copied := `{"content":[{"type":"text","text":"adafruit_api_key=@"}],"structuredContent":{"value":"@","note":"is @."}}`
+	for _, form := range []string{byName, copied} {
+		wantMasked(t, strings.ReplaceAll(form, "@", secret), strings.ReplaceAll(form, "@", "<adafruit-api-key>"))
+	}
+}
+
+func TestOneSecretGivesOneMarker(t *testing.T) {
+	for _, secret := range []string{token, given, strings.Join(mcptest.PrivateKey(6), "\n")} {
+		got := mask(t, `[`+quote(secret)+`,`+quote(quote(secret))+`,`+quote(`{"a":`+quote("a\n"+secret+"\n")+`}`)+`]`)
+		markers := markerPattern.FindAllString(got, -1)
+		if len(markers) != 3 || markers[0] != markers[1] || markers[1] != markers[2] {
+			t.Errorf("got %s", got)
+		}
+	}
+	if mask(t, quote(token)) == mask(t, quote(mcptest.Token(7))) {
+		t.Error("two secrets share a marker")
+	}
+}
+
+// Markers from earlier releases are still in users' conversations.
+func TestMarkerFormat(t *testing.T) {
+	const marker = "[REDACTED:rule:4f0847c6067cc996]"
+	if got := redactor().marker("rule", "secret"); got != marker {
+		t.Errorf("got %s", got)
+	}
+	for text, want := range map[string]int{
+		"a\nb\n" + marker: 3,
+		"[REDACTED:rule:0123456789abcdef]\n" + marker: 2,
+		strings.Replace(marker, "rule", "other", 1):   0,
+		"[REDACTED:rule:TAG] [REDACTED]":              0,
+	} {
+		for _, raw := range []string{quote(text), `"` + spelt(text) + `"`} {
+			pointer, line := redactor().FindMarker(response(t, `{"a":[1,`+raw+`]}`).Result)
+			if line != want || line > 0 && pointer != "/a/1" {
+				t.Errorf("in %s: %q, line %d; want line %d", raw, pointer, line, want)
+			}
+		}
+	}
+}
+
+func TestEmbeddedJSONStaysValid(t *testing.T) {
+	wantMasked(t, quote(`{"pin": 8675309123}`), quote(`{"pin": "<given-value>"}`))
+
+	rules := []Rule{
+		{Regex: regexp.MustCompile(`a.{1,9}`), With: new(`"\`)}, {Regex: regexp.MustCompile(`u0|\d,|ue|\\`)},
+		{Key: "0"}, {Key: "a1", With: new("\n")},
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		layers := rapid.IntRange(1, 3).Draw(t, "layers")
+		text := `[` + mcptest.JSON(3).Draw(t, "json") + `,` + quote(given) + `]`
+		for range layers {
+			text = `[` + quote(text) + `]`
+		}
+		text = mask(t, text, rapid.SliceOfN(rapid.SampledFrom(rules), 0, 3).Draw(t, "rules")...)
+		for range layers {
+			var array []string
+			if err := json.Unmarshal([]byte(text), &array); err != nil {
+				t.Fatalf("%s: %v", text, err)
+			}
+			text = array[0]
+		}
+		if !json.Valid([]byte(text)) || strings.Contains(text, given[len(given)-8:]) {
+			t.Fatalf("got %s", text)
+		}
+	})
+}
+
+func TestRules(t *testing.T) {
+	const result = `{"content":[{"type":"text","text":"{\"ssn\": [1, 2], \"in\": \"{\\\"ssn\\\":7}\"} "}],"structuredContent":{"a/b":[{"ssn":5,"type":"id-12"}]}}`
+	for want, rule := range map[string]Rule{
+		strings.NewReplacer(`[1, 2]`, `\"<policy>\"`, `:7`, `:\\\"<policy>\\\"`, `:5`, `:"<policy>"`).Replace(result): {Key: "ssn"},
+		strings.Replace(result, `{"ssn":5,"type":"id-12"}`, `"\"x\""`, 1):                                             {Pointer: "/result/structuredContent/a~1b/0", With: new(`"x"`)},
+		strings.Replace(result, `id-12`, `id-#`, 1):                                                                   {Regex: regexp.MustCompile(`id-(\d+)|^text$`), With: new("#")},
+		strings.Replace(result, `id-12`, `<policy>`, 1):                                                               {Key: "type"},
+		result: {Key: "content"},
+	} {
+		wantMasked(t, result, want, rule)
+	}
+	// Half a mask must not hide the other half from the scanner.
+	wantMasked(t, quote(token), `"<github-pat>"`, Rule{Regex: regexp.MustCompile(`_...`)})
+	wantMasked(t, `{"content":[{"type":"image","data":"AAAA"}]}`, `{"content":[{"type":"image","data":"eA=="}]}`,
+		Rule{Pointer: "/result/content/0/data", With: new("x")})
+
+	holder := response(t, result).Whole(wire.MethodCallTool)
+	for pointer, want := range map[string]string{
+		"/result/missing": "nothing is at", "/result/content/0": "own structure", "/result/content/0/type": "own structure",
+	} {
+		if err := (Rule{Pointer: pointer}).Check(holder); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", pointer, err)
+		}
+	}
+}
+
+func TestReport(t *testing.T) {
+	m := response(t, `{"a/b":["x","`+token+`"],"c":{"`+token+`":1}}`)
+	const want = `[{"rule":"github-pat","pointer":"/result/a~1b/1"},{"rule":"github-pat","pointer":"/result/c"}]`
+	if got, err := redactor().Report(t.Context(), m.Whole(wire.MethodCallTool), "result", "error"); err != nil || string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
+func TestUnscannedTextNeverPasses(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if m, err := redactor().Message(ctx, response(t, quote(token)), "x", Job{Secrets: true}); m != nil || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, %v", m, err)
+	}
+}
+
+func FuzzMessage(f *testing.F) {
+	f.Add(`{"a":"b\n`, `\u00e9","c":[1]}`)
+	f.Fuzz(func(t *testing.T, before, after string) {
+		text := before + given + after
+		var got string
+		if err := json.Unmarshal([]byte(mask(t, quote(text))), &got); err != nil {
+			t.Fatal(err)
+		}
+		if strings.Contains(got, given) || json.Valid([]byte(text)) && !json.Valid([]byte(got)) {
+			t.Fatalf("%q became %q", text, got)
+		}
+	})
+}
