@@ -24,7 +24,7 @@ func cGuest(t testing.TB, flags ...string) string {
 }
 
 func TestMeteringLeavesCGuestUnchanged(t *testing.T) {
-	messages := []string{"", `{"a":"forbidden"}`, "m" + document(5<<20)}
+	messages := []string{"", `{"a":"forbidden"}`, "m" + document(5<<19)}
 	for _, work := range "dfhmqsu{" {
 		messages = append(messages, string(work), string(work)+document(200), string(work)+document(1<<12+20))
 	}

@@ -3,7 +3,6 @@ package plugins
 import (
 	"bytes"
 	"context"
-	"slices"
 
 	"github.com/mcphost/mcphost/plugins/internal/sandbox"
 	"github.com/mcphost/mcphost/plugins/internal/wasi"
@@ -52,7 +51,9 @@ func (o *output) set(ctx context.Context, data []byte) error {
 	if o.size = len(data); o.tooLarge() {
 		data = data[:min(len(data), maxReasonBytes)]
 	}
-	o.data = slices.Grow(o.data[:0], len(data))
+	if o.data = o.data[:0]; cap(o.data) < len(data) {
+		o.data = make([]byte, 0, len(data)) // slices.Grow would touch it all, without a pause
+	}
 	return sandbox.InChunks(ctx, data, func(chunk []byte) { o.data = append(o.data, chunk...) })
 }
 

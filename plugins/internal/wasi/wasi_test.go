@@ -68,7 +68,7 @@ func TestPollWaitsForTheSoonest(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			const out, count = 200, 400
-			poll, memory := Functions(nil, nil)["poll_oneoff"], append(c.in, make([]byte, 500)...)
+			poll, memory := Functions(nil, nil)["poll_oneoff"], slices.Concat(c.in, make([]byte, 500))
 			time.Sleep(time.Hour)
 			start := time.Now()
 			errno, err := poll.Call(t.Context(), memory, []uint64{0, out, uint64(len(c.in) / subscriptionSize), count})
