@@ -21,7 +21,7 @@ func TestPluginsInTheRelay(t *testing.T) {
 	}
 	run := func(t *testing.T, flags ...string) *process {
 		c := hosted(rogueServer(), append(flags, "--name=rogue")...)
-		c.args[0] = binaries.plain // compiling wasm under the race detector takes minutes
+		c.args[0] = binaries.plain                 // compiling wasm under the race detector takes minutes
 		c.env = append(c.env, "MCPHOST_HOME="+dir) // so that it is compiled once
 		return start(t, c)
 	}

@@ -151,6 +151,14 @@ func (v Value) Scalars() iter.Seq[Value] {
 	}
 }
 
+// Canonical returns v in a spelling that does not depend on spacing, escapes or
+// the order of keys. Numbers keep theirs, since readers differ on which are equal.
+func (v Value) Canonical() []byte {
+	canonical, _ := jsontext.AppendFormat(nil, v.Raw(), jsontext.ReorderRawObjects(true),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return canonical
+}
+
 // Clone returns a copy that does not keep the whole message in memory.
 func (v Value) Clone() Value {
 	if v.doc == nil {

@@ -107,6 +107,13 @@ func TestOverlappingEditsAreAFault(t *testing.T) {
 	}
 }
 
+func TestCanonical(t *testing.T) {
+	const want = `{"a":["é/",1234567890123456789,1.0],"b":{"c":1,"d":2}}`
+	if got := ParseValue([]byte(`{"b": {"d":2,"c":1}, "\u0061":["\u00e9\/", 1234567890123456789,1.0]}`)).Canonical(); string(got) != want {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestAt(t *testing.T) {
 	v, _, _ := scan([]byte(`{"a/b":[0,{"~":true}],"":1}`), Stats{})
 	for pointer, want := range map[string]string{"/a~1b/1/~0": "true", "/": "1", "/a~1b/01": "", "/x/y": "", "a": ""} {

@@ -1,0 +1,80 @@
+// Package approval keeps the requests that wait for a person, and that person's
+// answers, where every mcphost of the user can find them.
+package approval
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/mcphost/mcphost/internal/state"
+)
+
+// Kind is what a record asks to do.
+type Kind string
+
+// The kinds of record.
+const (
+	Call   Kind = "call"
+	Launch Kind = "launch"
+)
+
+// A Decision is a person's answer.
+type Decision string
+
+// The decisions. A launch is approved with Once, which for it lasts.
+const (
+	Undecided Decision = ""
+	Once      Decision = "once"
+	Session   Decision = "session" // this tool, for these reasons, with any arguments
+	Reject    Decision = "reject"
+)
+
+// Lifetime is how long a record waits for its answer, and an answer for its call.
+const Lifetime = 10 * time.Minute
+
+// A Record is one thing that needs approval.
+type Record struct {
+	ID      string       `json:"id"`
+	Kind    Kind         `json:"kind"`
+	Server  state.Server `json:"server"`
+	Folder  string       `json:"folder"` // where the server runs
+	Tool    string       `json:"tool,omitempty"`
+	Reasons []string     `json:"reasons"`
+	Created time.Time    `json:"created"`
+	Expires time.Time    `json:"expires,omitzero"` // never, for an approved launch
+
+	// Binding is a digest of all else that an approval is for: a call's
+	// arguments, or a launch's executable and environment names.
+	Binding string `json:"binding"`
+	// Executable is the SHA-256 of the program to launch.
+	Executable string `json:"executable,omitempty"`
+
+	Decision Decision `json:"decision,omitempty"`
+	By       string   `json:"by,omitempty"` // who answered: client, command or ui
+}
+
+func (r *Record) approved() bool { return r.Decision == Once || r.Decision == Session }
+
+func (r *Record) expired(now time.Time) bool { return !r.Expires.IsZero() && now.After(r.Expires) }
+
+func (r *Record) sameSubject(other *Record) bool {
+	return r.Kind == other.Kind && r.Server.ID == other.Server.ID && r.Folder == other.Folder && r.Tool == other.Tool
+}
+
+// grants reports whether r is an approval that covers wanted.
+func (r *Record) grants(wanted *Record) bool {
+	if !r.approved() || !r.sameSubject(wanted) {
+		return false
+	}
+	return r.Binding == wanted.Binding ||
+		r.Decision == Session && !slices.ContainsFunc(wanted.Reasons, func(reason string) bool { return !slices.Contains(r.Reasons, reason) })
+}
+
+// newID returns an id that is short enough to type.
+func newID() string {
+	id := make([]byte, 4)
+	rand.Read(id)
+	return hex.EncodeToString(id)
+}

@@ -1,0 +1,217 @@
+package approval
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcphost/mcphost/internal/state"
+)
+
+// A flood of calls must not fill the disk, nor crowd out another server's.
+const (
+	maxPerServer = 100
+	maxRecords   = 1000
+)
+
+// ErrFull means that no more records may wait.
+var ErrFull = errors.New("too many requests are waiting for approval")
+
+// A Store is the user's folder of approvals. It is safe for concurrent use, also
+// by many processes: each change is made to one index, under a lock.
+type Store struct {
+	folder string
+	err    error // why there is no folder
+	index  state.File[index]
+}
+
+type index struct {
+	Records []*Record `json:"records"`
+}
+
+// Open returns the store. It reads nothing yet. Damage is told to report.
+func Open(report func(format string, args ...any)) *Store {
+	folder, err := state.Folder()
+	folder = filepath.Join(folder, "approvals")
+	return &Store{folder, err, state.File[index]{
+		Path: filepath.Join(folder, "index.json"), Version: 1, Report: report,
+		Valid: func(i *index) bool {
+			return !slices.ContainsFunc(i.Records, func(r *Record) bool { return r == nil || !filepath.IsLocal(r.ID) })
+		},
+	}}
+}
+
+// update lets change edit the live records, and then drops the details that are
+// no longer needed, since they may hold secrets.
+func (s *Store) update(change func(*index) error) error {
+	if s.err != nil {
+		return s.err
+	}
+	var failure error
+	err := s.index.Update(func(i *index) bool {
+		now := time.Now()
+		i.Records = slices.DeleteFunc(i.Records, func(r *Record) bool { return r.expired(now) })
+		failure = change(i)
+		s.sweepDetails(i)
+		return true
+	})
+	return errors.Join(err, failure)
+}
+
+func (s *Store) live() ([]*Record, error) {
+	if s.err != nil {
+		return nil, s.err
+	}
+	i, err := s.index.Read()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case errors.Is(err, state.ErrDamaged):
+		return nil, s.update(func(*index) error { return nil })
+	case err != nil:
+		return nil, err
+	}
+	now := time.Now()
+	return slices.DeleteFunc(i.Records, func(r *Record) bool { return r.expired(now) }), nil
+}
+
+func (i *index) find(match func(*Record) bool) *Record {
+	if at := slices.IndexFunc(i.Records, match); at >= 0 {
+		return i.Records[at]
+	}
+	return nil
+}
+
+func (i *index) remove(match func(*Record) bool) { i.Records = slices.DeleteFunc(i.Records, match) }
+
+// Submit asks for what wanted describes. If a person has approved it, that record
+// is returned and, for a call, used up. Otherwise the result is a pending record,
+// which identical requests share. details is JSON for the person to read.
+func (s *Store) Submit(wanted Record, details []byte) (Record, error) {
+	if wanted.Kind == Launch { // the usual case needs no writable disk
+		records, _ := s.live()
+		if grant := (&index{records}).find(func(r *Record) bool { return r.grants(&wanted) }); grant != nil {
+			return *grant, nil
+		}
+	}
+	var result Record
+	err := s.update(func(i *index) error {
+		i.remove(func(r *Record) bool { return r.sameSubject(&wanted) && r.Executable != wanted.Executable })
+		if grant := i.find(func(r *Record) bool { return r.grants(&wanted) }); grant != nil {
+			result = *grant
+			i.remove(func(r *Record) bool { return r == grant && r.Kind == Call })
+			return nil
+		}
+		now := time.Now()
+		pending := i.find(func(r *Record) bool {
+			return r.Decision == Undecided && r.sameSubject(&wanted) && r.Binding == wanted.Binding && slices.Equal(r.Reasons, wanted.Reasons)
+		})
+		if pending == nil {
+			if i.full(wanted.Server) {
+				return ErrFull
+			}
+			pending = &wanted
+			pending.ID, pending.Created = newID(), now
+			if err := s.writeDetails(pending.ID, details); err != nil {
+				return err
+			}
+			i.Records = append(i.Records, pending)
+		}
+		pending.Expires = now.Add(Lifetime)
+		result = *pending
+		return nil
+	})
+	if err != nil {
+		return Record{}, err // a grant that could not be used up is no grant
+	}
+	return result, nil
+}
+
+func (i *index) full(server state.Server) bool {
+	total, same := 0, 0
+	for _, r := range i.Records {
+		if r.Decision == Undecided {
+			total++
+			if r.Server.ID == server.ID {
+				same++
+			}
+		}
+	}
+	return total >= maxRecords || same >= maxPerServer
+}
+
+// Pending returns the records that wait for an answer, oldest first.
+func (s *Store) Pending() ([]Record, error) {
+	records, err := s.live()
+	pending := []Record{}
+	for _, r := range records {
+		if r.Decision == Undecided {
+			pending = append(pending, *r)
+		}
+	}
+	return pending, err
+}
+
+// Find returns a record, whether it has been answered or not.
+func (s *Store) Find(id string) (Record, error) {
+	records, err := s.live()
+	if err != nil {
+		return Record{}, err
+	}
+	if r := (&index{records}).find(func(r *Record) bool { return r.ID == id }); r != nil {
+		return *r, nil
+	}
+	return Record{}, errGone(id)
+}
+
+// ErrGone means that a record has expired, or was withdrawn or used.
+var ErrGone = errors.New("it has expired, or was withdrawn or used; mcphost approvals lists what is waiting")
+
+func errGone(id string) error { return fmt.Errorf("there is no request %q: %w", id, ErrGone) }
+
+// Decide answers a pending record. The first answer stands, except that an
+// approved launch can be rejected later.
+func (s *Store) Decide(id string, d Decision, by string) error {
+	return s.update(func(i *index) error {
+		r := i.find(func(r *Record) bool { return r.ID == id })
+		switch {
+		case r == nil:
+			return errGone(id)
+		case r.Decision != Undecided && (r.Kind != Launch || d != Reject):
+			return fmt.Errorf("request %s has already been answered: %s", id, r.Decision)
+		case d != Once && d != Reject && (d != Session || r.Kind != Call):
+			return fmt.Errorf("%q is no answer to a %s", d, r.Kind)
+		}
+		r.Decision, r.By, r.Expires = d, by, time.Now().Add(Lifetime)
+		if r.Kind == Launch && d == Once {
+			r.Expires = time.Time{}
+		}
+		return nil
+	})
+}
+
+// Withdraw removes a call's record, with any approval that it has just been given.
+func (s *Store) Withdraw(id string) error {
+	return s.update(func(i *index) error {
+		i.remove(func(r *Record) bool { return r.ID == id })
+		return nil
+	})
+}
+
+func (s *Store) sweepDetails(i *index) {
+	entries, _ := os.ReadDir(s.folder) // whatever is missed goes next time
+	waiting := map[string]bool{}
+	for _, r := range i.Records {
+		waiting[r.ID] = r.Decision == Undecided
+	}
+	for _, entry := range entries {
+		if id, ok := strings.CutSuffix(entry.Name(), detailsSuffix); ok && !waiting[id] {
+			os.Remove(filepath.Join(s.folder, entry.Name()))
+		}
+	}
+}
