@@ -13,9 +13,7 @@ func (c *checker) checkEntryRules() {
 		e := effectOf(rule)
 		for branch := rule; branch != nil; branch = branch.Else {
 			c.moveTo(branch.Location)
-			if e.apply == nil {
-				c.report("this version does not support %s rules; remove the rule, or use deny", e.name)
-			} else if !e.appliesAt(c.point) {
+			if !e.appliesAt(c.point) {
 				c.report("%s has no effect in %s; move the rule to %s",
 					e.name, c.point.packageName(), strings.Join(packageNames(e.only), " or "))
 			} else if flaw := c.flawInHead(e, branch.Head); flaw != "" {

@@ -52,15 +52,27 @@ type evaluation struct {
 
 func (e *evaluation) decide(ctx context.Context) (Decision, error) {
 	var d Decision
+	var refusing, asking []string
 	for i, prog := range e.programs {
 		e.current.Store(int32(i))
+		reasons, asks := len(d.Reasons), len(d.Asks)
 		if err := prog.evaluate(ctx, e.input, e.cancel, &d); err != nil {
 			return Decision{}, err
 		}
+		if len(d.Reasons) > reasons {
+			refusing = append(refusing, prog.source)
+		} else if len(d.Asks) > asks {
+			asking = append(asking, prog.source)
+		}
+	}
+	if d.Sources = refusing; refusing == nil {
+		d.Sources = asking
 	}
 	return Decision{
-		Allowed:    len(d.Reasons) == 0,
+		Allowed:    len(d.Reasons) == 0 && len(d.Asks) == 0,
 		Reasons:    sortedSet(d.Reasons),
+		Asks:       sortedSet(d.Asks),
+		Sources:    sortedSet(d.Sources),
 		Warnings:   sortedSet(d.Warnings),
 		Labels:     sortedSet(d.Labels),
 		Redactions: sortedRedactions(d.Redactions),

@@ -16,7 +16,7 @@ type effect struct {
 	objects bool    // whether the set holds objects, not strings
 	only    []Point // where it has an effect; nil for everywhere
 
-	// apply gets a nil value when the rule is undefined, and is itself nil while unsupported.
+	// apply gets a nil value when the rule is undefined.
 	apply func(d *Decision, value ast.Value, from *program) error
 }
 
@@ -25,9 +25,9 @@ const redactForm = `redact contains {"key": "name"} if ...`
 var effects = []*effect{
 	{name: "deny", form: `deny contains "reason" if ...`, apply: applyDeny},
 	{name: "allow", form: "allow if ...", boolean: true, apply: applyAllow},
+	{name: "ask", form: `ask contains "reason" if ...`, only: []Point{Call, Launch}, apply: applyAsk},
 	{name: "warn", form: `warn contains "text" if ...`, apply: applyWarn},
 	{name: "label", form: `label contains "name" if ...`, apply: applyLabel},
-	{name: "ask"},
 	{name: "redact", form: redactForm, objects: true, only: []Point{Call, Result}, apply: applyRedact},
 }
 
@@ -47,18 +47,24 @@ func effectOf(rule *ast.Rule) *effect {
 func effectNames() []string {
 	var names []string
 	for _, e := range effects {
-		if e.apply != nil {
-			names = append(names, e.name)
-		}
+		names = append(names, e.name)
 	}
 	return names
 }
 
 func applyDeny(d *Decision, value ast.Value, from *program) error {
+	return appendReasons(&d.Reasons, value, from.notAllowed)
+}
+
+func applyAsk(d *Decision, value ast.Value, from *program) error {
+	return appendReasons(&d.Asks, value, from.needsApproval)
+}
+
+func appendReasons(list *[]string, value ast.Value, ifEmpty string) error {
 	var reasons []string
 	err := appendStrings(&reasons, value)
 	for _, reason := range reasons {
-		d.Reasons = append(d.Reasons, cmp.Or(reason, from.notAllowed))
+		*list = append(*list, cmp.Or(reason, ifEmpty))
 	}
 	return err
 }

@@ -77,9 +77,14 @@ type Input map[string]json.RawMessage
 
 // A Decision is what the policies say about one input. The zero Decision denies.
 // Its lists are sorted and free of duplicates.
+//
+// An input that needs approval is not Allowed, so that a caller who ignores Asks refuses it. It has
+// Asks and no Reasons, and may go on once a person agrees. No approval overrides Reasons.
 type Decision struct {
 	Allowed  bool
-	Reasons  []string // why it is refused; never empty then, unless Decide returned an error
+	Reasons  []string // why it is refused
+	Asks     []string // why a person must approve; filled in even when refused
+	Sources  []string // the sources that refused or, if none did, those that asked
 	Warnings []string
 	Labels   []string // filled in even when refused
 

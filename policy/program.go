@@ -12,15 +12,16 @@ import (
 
 // A program is one source's rules at one point, ready to evaluate.
 type program struct {
-	source     string
-	point      Point
-	notAllowed string // the reason when no rule gives one
-	compiler   *ast.Compiler
-	query      ast.Body
-	outputs    []output
-	settings   *settings
-	printer    *printer
-	patterns   patternCache
+	source   string
+	point    Point
+	compiler *ast.Compiler
+	query    ast.Body
+	outputs  []output
+	settings *settings
+	printer  *printer
+	patterns patternCache
+
+	notAllowed, needsApproval string // the reasons when no rule gives one
 }
 
 // An output is a variable of the query: an array with an entry rule's value, if it has one.
@@ -44,17 +45,15 @@ func compile(part part, ps *problems) *program {
 		return nil
 	}
 	prog := &program{
-		source:     src.name,
-		point:      p,
-		notAllowed: fmt.Sprintf("not allowed by %s (%s)", src.name, p.packageName()),
-		compiler:   compiler,
+		source:        src.name,
+		point:         p,
+		notAllowed:    fmt.Sprintf("not allowed by %s (%s)", src.name, p.packageName()),
+		needsApproval: fmt.Sprintf("approval is required by %s (%s)", src.name, p.packageName()),
+		compiler:      compiler,
 	}
 	// Querying the whole package would let an error in a helper that is not needed refuse the input.
 	for _, rule := range part.entries {
 		e := effectOf(rule)
-		if e.apply == nil {
-			return nil // reported by the checker
-		}
 		if !slices.ContainsFunc(prog.outputs, func(o output) bool { return o.effect == e }) {
 			prog.outputs = append(prog.outputs, output{ast.Var(e.name), e, at(rule.Location)})
 			prog.query.Append(ast.MustParseExpr(

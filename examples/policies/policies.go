@@ -5,5 +5,5 @@ import "embed"
 
 // FS has one folder for each built-in policy, named as in builtin:NAME.
 //
-//go:embed allow-tools/policy.rego no-sampling/policy.rego no-secrets-out/policy.rego read-only/policy.rego
+//go:embed allow-tools/policy.rego ask-destructive/policy.rego no-sampling/policy.rego no-secrets-out/policy.rego read-only/policy.rego
 var FS embed.FS
