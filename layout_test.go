@@ -14,7 +14,7 @@ const module = "github.com/mcphost/mcphost/"
 var layers = []string{
 	"cmd/mcphost",
 	"host internal/demo",
-	"internal/approval internal/filter internal/redact",
+	"internal/approval internal/audit internal/filter internal/redact",
 	"internal/scaffold internal/scaffold/starter examples/plugins/approve examples/plugins/budget examples/plugins/redact",
 	"plugins policy internal/catalog internal/limits internal/secrets internal/session internal/stdio",
 	"examples/policies internal/mcptest internal/oplog internal/state internal/wire plugins/guest proctree",

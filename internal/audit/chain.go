@@ -1,0 +1,64 @@
+package audit
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+)
+
+// These rules hold for every version, so that any release can add to and check any file.
+const (
+	recordStart = `{"v":`
+	hashStart   = `,"hash":"`
+	hashEnd     = `"}`
+	hashMember  = len(hashStart) + 2*sha256.Size + len(hashEnd)
+
+	// tornMark ends a line that was cut short, and tells it from an edited one.
+	tornMark = " [torn]"
+)
+
+func hashOf(text []byte) string {
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:])
+}
+
+// appendEntry adds e's line, whose last member is the hash of all before it.
+func appendEntry(to *bytes.Buffer, e *Entry) (hash string, err error) {
+	start := to.Len()
+	encoder := json.NewEncoder(to)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(e); err != nil {
+		return "", err
+	}
+	to.Truncate(to.Len() - len("}\n"))
+	hash = hashOf(to.Bytes()[start:])
+	to.WriteString(hashStart + hash + hashEnd + "\n")
+	return hash, nil
+}
+
+// splitHash returns the hash that a line claims, and what it covers.
+func splitHash(line []byte) (body []byte, hash string, ok bool) {
+	at := len(line) - hashMember
+	if at < 0 || !bytes.HasPrefix(line[at:], []byte(hashStart)) || !bytes.HasSuffix(line, []byte(hashEnd)) {
+		return nil, "", false
+	}
+	return line[:at], string(line[at+len(hashStart) : len(line)-len(hashEnd)]), true
+}
+
+// chainTorn takes a torn line into the chain, so that it cannot change either.
+func chainTorn(prev string, line []byte) string { return hashOf(append([]byte(prev), line...)) }
+
+func parseEntry(line []byte) (e Entry, ok bool) {
+	if json.Unmarshal(line, &e) != nil || e.Version < 1 {
+		return Entry{}, false
+	}
+	e.Line = bytes.Clone(line)
+	return e, true
+}
+
+// torn reports whether a line was cut short, or is still being written.
+func (l line) torn() bool {
+	_, _, whole := splitHash(l.text)
+	return !whole && (!l.ended || bytes.HasSuffix(l.text, []byte(tornMark)))
+}
