@@ -100,19 +100,28 @@ func isPath(value string) bool {
 	return hasDrive || isAnchored || isFile
 }
 
-// linesOf returns the lines of the values that have several, less PEM armor.
+// linesOf returns the Lines of each value, under the value's rule.
 func linesOf(ruleByValue map[string]string) map[string]string {
 	lines := map[string]string{}
 	for value, rule := range ruleByValue {
-		if !strings.Contains(value, "\n") {
-			continue
+		for _, line := range Lines(value) {
+			lines[line] = rule
 		}
-		for line := range strings.Lines(value) {
-			line = strings.TrimSpace(line)
-			isArmor := strings.HasPrefix(line, dashes) && strings.Count(line, dashes) == 2
-			if len(line) >= minGiven && !isArmor {
-				lines[line] = rule
-			}
+	}
+	return lines
+}
+
+// Lines returns the lines of a secret that has several, less PEM armor and those
+// short enough to occur by chance.
+func Lines(secret string) (lines []string) {
+	if !strings.Contains(secret, "\n") {
+		return nil
+	}
+	for line := range strings.Lines(secret) {
+		line = strings.TrimSpace(line)
+		isArmor := strings.HasPrefix(line, dashes) && strings.Count(line, dashes) == 2
+		if len(line) >= minGiven && !isArmor {
+			lines = append(lines, line)
 		}
 	}
 	return lines
