@@ -13,8 +13,8 @@ const module = "github.com/mcphost/mcphost/"
 // later layers.
 var layers = []string{
 	"cmd/mcphost",
-	"host internal/demo",
-	"internal/approval internal/audit internal/filter internal/redact",
+	"host internal/demo internal/ui",
+	"internal/approval internal/audit internal/filter internal/pin internal/redact",
 	"internal/scaffold internal/scaffold/starter examples/plugins/approve examples/plugins/budget examples/plugins/redact",
 	"plugins policy internal/catalog internal/limits internal/secrets internal/session internal/stdio",
 	"examples/policies internal/mcptest internal/oplog internal/state internal/wire plugins/guest proctree",

@@ -1,0 +1,126 @@
+package pin
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/mcphost/mcphost/internal/state"
+)
+
+// Kind is what a change is to.
+type Kind string
+
+// The kinds of change.
+const (
+	ChangedTool         Kind = "changed"
+	NewTool             Kind = "new"
+	ChangedInstructions Kind = "instructions"
+)
+
+// A Summary is what is pinned for one server.
+type Summary struct {
+	Server state.Server
+	Tools  int // how many are pinned
+	// AfterDamage means that earlier pins were lost, so a new tool may be an old one.
+	AfterDamage bool
+	Changes     []Change // the instructions, then the tools by name
+}
+
+// A Change is a definition that differs from its pin, as it was when it was read.
+type Change struct {
+	// ID stands for the server, the tool and both definitions.
+	ID   string
+	Kind Kind
+	Tool string
+	Seen time.Time
+
+	key   string
+	entry entry
+}
+
+// A Store is the pins of all servers, for a person to review. It is safe for concurrent use.
+type Store struct {
+	report func(format string, args ...any)
+
+	mu    sync.Mutex
+	files map[string]*file
+}
+
+// OpenStore reads nothing yet. Damage is told to report.
+func OpenStore(report func(format string, args ...any)) *Store {
+	return &Store{report: report, files: map[string]*file{}}
+}
+
+// Servers returns those with pins, by name. An unreadable file gives an error, beside the others.
+func (s *Store) Servers() ([]Summary, error) {
+	dir, err := folder()
+	if err != nil {
+		return nil, err
+	}
+	names, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var summaries []Summary
+	for _, name := range names {
+		id, ok := strings.CutSuffix(name.Name(), fileSuffix)
+		if !ok {
+			continue
+		}
+		if s.files[id] == nil {
+			f := openFile(state.Server{ID: id}, s.report)
+			s.files[id] = &f
+		}
+		switch r, readErr := s.files[id].read(); {
+		case readErr == nil:
+			summaries = append(summaries, r.summary())
+		case errors.Is(readErr, state.ErrDamaged):
+			err = errors.Join(err, s.files[id].update(func(*draft) {})) // sets it aside
+		case !errors.Is(readErr, fs.ErrNotExist):
+			err = errors.Join(err, readErr)
+		}
+	}
+	slices.SortStableFunc(summaries, func(a, b Summary) int { return cmp.Compare(a.Server.Name, b.Server.Name) })
+	return summaries, err
+}
+
+func (r *record) summary() Summary {
+	summary := Summary{Server: r.Server, Tools: r.countTools(), AfterDamage: r.AfterDamage}
+	for key, e := range r.Entries {
+		if !e.Pending.exists() {
+			continue
+		}
+		kind := ChangedTool
+		if key == instructionsKey {
+			kind = ChangedInstructions
+		} else if !e.Pinned.exists() {
+			kind = NewTool
+		}
+		id := state.Digest(r.Server.ID, key, e.Pinned.Digest, e.Pending.Digest)[:32]
+		summary.Changes = append(summary.Changes, Change{id, kind, e.Name, e.Pending.Seen, key, e})
+	}
+	slices.SortFunc(summary.Changes, func(a, b Change) int { return cmp.Or(cmp.Compare(a.Tool, b.Tool), cmp.Compare(a.key, b.key)) })
+	return summary
+}
+
+// Accept pins exactly these definitions. Whatever the server has shown since stays pending.
+func (s *Store) Accept(server state.Server, changes ...Change) error {
+	f := openFile(server, s.report)
+	return f.update(func(d *draft) {
+		for _, c := range changes {
+			e := entry{Name: c.Tool, Pinned: c.entry.Pending, Pending: d.Entries[c.key].Pending}
+			if e.Pending.Digest == e.Pinned.Digest {
+				e.Pending = definition{}
+			}
+			d.put(c.key, e)
+		}
+	})
+}
