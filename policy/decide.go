@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,9 +13,9 @@ import (
 
 // Decide evaluates every source's rules at p. With no rules there, it allows.
 //
-// An error comes with the zero Decision, and the caller must refuse. Its text names the rule's file
-// and line and may quote the input, so it is for the operator. After a timeout it matches
-// [context.DeadlineExceeded]. Decide does not touch in once it has returned.
+// After an error the Decision refuses, and holds at most the Redactions of the other sources. The
+// error names the rule's file and line and may quote the input, so it is for the operator. After a
+// timeout it matches [context.DeadlineExceeded]. Decide does not touch in once it has returned.
 func (s *Set) Decide(ctx context.Context, p Point, in Input) (Decision, error) {
 	g := s.gates[p]
 	if g == nil {
@@ -37,7 +38,7 @@ func (s *Set) Decide(ctx context.Context, p Point, in Input) (Decision, error) {
 	decision, err := s.watchdog.run(ctx, run.decide)
 	if err != nil {
 		run.cancel.Cancel()
-		return Decision{}, fmt.Errorf("%s of %s: %w", p.packageName(), g.programs[run.current.Load()].source, err)
+		return decision, fmt.Errorf("%s of %s: %w", p.packageName(), g.programs[run.current.Load()].source, err)
 	}
 	return decision, nil
 }
@@ -53,17 +54,21 @@ type evaluation struct {
 func (e *evaluation) decide(ctx context.Context) (Decision, error) {
 	var d Decision
 	var refusing, asking []string
+	var failure error
 	for i, prog := range e.programs {
-		e.current.Store(int32(i))
-		reasons, asks := len(d.Reasons), len(d.Asks)
-		if err := prog.evaluate(ctx, e.input, e.cancel, &d); err != nil {
-			return Decision{}, err
+		if failure == nil {
+			e.current.Store(int32(i))
 		}
+		reasons, asks := len(d.Reasons), len(d.Asks)
+		failure = cmp.Or(failure, prog.evaluate(ctx, e.input, e.cancel, &d))
 		if len(d.Reasons) > reasons {
 			refusing = append(refusing, prog.source)
 		} else if len(d.Asks) > asks {
 			asking = append(asking, prog.source)
 		}
+	}
+	if failure != nil { // a dry run forwards the message, and must still mask it
+		return Decision{Redactions: sortedRedactions(d.Redactions)}, failure
 	}
 	if d.Sources = refusing; refusing == nil {
 		d.Sources = asking
