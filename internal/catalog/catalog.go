@@ -13,6 +13,7 @@ import (
 type Tool struct {
 	Name       string
 	Definition wire.Value
+	Changed    bool // it differs from its pin
 	// Input returns the tool as policies see it.
 	Input func() []byte
 
@@ -21,8 +22,10 @@ type Tool struct {
 }
 
 // Listed returns the tool that an element of a tool list defines.
-func Listed(definition wire.Value) *Tool {
-	return newTool(definition.Get("name").Text(), definition.Clone())
+func Listed(definition wire.Value, changed bool) *Tool {
+	t := newTool(definition.Get("name").Text(), definition.Clone())
+	t.Changed = changed
+	return t
 }
 
 // Unlisted returns a tool that is known by name only.
@@ -46,7 +49,7 @@ func (t *Tool) describe() []byte {
 		wire.Member{Name: "input_schema", JSON: t.Definition.Get("inputSchema").ObjectOrEmpty()},
 		wire.Member{Name: "annotations", JSON: hints.ObjectOrEmpty()},
 		flag("listed", t.Definition.Exists()),
-		flag("changed", false),
+		flag("changed", t.Changed),
 		flag("read_only", readOnly),
 		flag("destructive", !readOnly && hints.Get("destructiveHint").Bool(true)),
 		flag("idempotent", hints.Get("idempotentHint").Bool(false)),
@@ -77,13 +80,14 @@ func (l *Listing) Size(page wire.Value) (tools, bytes int) {
 	return tools, bytes
 }
 
-// Add records the definitions in a page's array of tools.
-func (l *Listing) Add(page wire.Value) {
+// Add records the definitions in a page's array of tools, given the names of
+// those that have changed.
+func (l *Listing) Add(page wire.Value, changed map[string]bool) {
 	if l.byName == nil {
 		l.byName = map[string]*Tool{}
 	}
 	for definition := range page.Elements() {
-		t := Listed(definition)
+		t := Listed(definition, changed[definition.Get("name").Text()])
 		if old := l.byName[t.Name]; old != nil {
 			l.bytes -= len(old.Definition.Raw())
 		}

@@ -22,6 +22,7 @@ func (t *Tool) MaskFits(original, masked wire.Value) bool {
 	if t.output == nil {
 		t.output = newSchemaGraph(t.Definition.Get("outputSchema"))
 	}
+	t.output.effort = schemaBudget
 	return t.output.fits(t.output.top(), original, masked, false)
 }
 
@@ -38,7 +39,7 @@ func (g *schemaGraph) fits(e *edge, before, after wire.Value, negated bool) bool
 	}
 	for _, schema := range p.schemas {
 		for keyword, value := range schema.Members() {
-			if !sameAnswer(keyword.Text(), value, before, after) {
+			if g.effort -= cost(keyword.Text(), value); g.effort < 0 || !sameAnswer(keyword.Text(), value, before, after) {
 				return false
 			}
 		}
@@ -83,6 +84,17 @@ func (p *position) limitsNames() bool {
 		}
 	}
 	return false
+}
+
+// cost is about what checking a keyword takes, in bytes read.
+func cost(keyword string, value wire.Value) int {
+	switch keyword {
+	case "pattern":
+		return 100 * len(value.Raw())
+	case "enum", "const":
+		return 10 * len(value.Raw())
+	}
+	return 10 + len(value.Raw())/10
 }
 
 func sameAnswer(keyword string, value, before, after wire.Value) bool {

@@ -36,6 +36,7 @@ type schemaGraph struct {
 	positions map[string]*position
 	children  map[wire.Value]map[string]wire.Value
 	budget    int // below zero, the schema is too tangled to follow
+	effort    int // what is left of the same for one MaskFits
 }
 
 const (
@@ -46,7 +47,7 @@ const (
 )
 
 func newSchemaGraph(root wire.Value) *schemaGraph {
-	return &schemaGraph{root, map[string]*position{}, map[wire.Value]map[string]wire.Value{}, schemaBudget}
+	return &schemaGraph{root, map[string]*position{}, map[wire.Value]map[string]wire.Value{}, schemaBudget, 0}
 }
 
 func (g *schemaGraph) top() *edge { return &edge{schemas: []wire.Value{g.root}} }

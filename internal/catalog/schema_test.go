@@ -16,7 +16,7 @@ import (
 func value(text string) wire.Value { return wire.ParseValue([]byte(text)) }
 
 func withSchema(schema string) *Tool {
-	return Listed(value(`{"name":"t","inputSchema":` + schema + `,"outputSchema":` + schema + `}`))
+	return Listed(value(`{"name":"t","inputSchema":`+schema+`,"outputSchema":`+schema+`}`), false)
 }
 
 func TestMaskFits(t *testing.T) {

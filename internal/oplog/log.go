@@ -50,16 +50,20 @@ func (l *Log) Unmasked(format string, args ...any) {
 }
 
 func (l *Log) notice(prefix, text string, mask Mask) {
-	// Masked first, since the start of a secret would not be recognised.
-	text, _ = mask(Line(text), 0)
-	if len(text) > maxNotice {
+	// Masked first: neither half a secret, nor one after a spelt-out control
+	// character, would be recognised.
+	text, _ = mask(withoutSequences(text), 0)
+	if text = Line(text); len(text) > maxNotice {
 		text = strings.ToValidUTF8(text[:maxNotice], "") + "… (cut)"
 	}
 	l.add("mcphost: " + prefix + text + "\n")
 }
 
 // Report logs an error, which may span lines, in full.
-func (l *Log) Report(err error) { l.add("mcphost: " + Lines(err.Error()) + "\n") }
+func (l *Log) Report(err error) {
+	text, _ := l.NewMask()(withoutSequences(err.Error()), 0)
+	l.add("mcphost: " + Lines(text) + "\n")
+}
 
 // add queues a line, dropping the oldest ones if need be: the last words of a
 // server are the ones that explain its death.

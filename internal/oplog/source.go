@@ -49,10 +49,10 @@ func (l *Log) Drain(stderr io.Reader, admit func(size int) bool) {
 	mask := l.NewMask()
 	var line, rest string
 	log := func(piece string, keep int) {
-		line, rest = mask(rest+Line(strings.TrimRight(piece, "\r\n")), keep)
+		line, rest = mask(rest+withoutSequences(strings.TrimRight(piece, "\r\n")), keep)
 		// A burst waits for a live reader rather than losing lines.
 		l.waitFor(func() bool { return l.queued < maxQueued/2 })
-		l.add(line + "\n")
+		l.add(Line(line) + "\n")
 	}
 	pieces := bufio.NewScanner(stderr)
 	pieces.Buffer(nil, 2*maxLine)

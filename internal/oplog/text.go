@@ -10,7 +10,7 @@ import (
 )
 
 // escapeSequence matches colour and cursor codes, and titles and links.
-var escapeSequence = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))`)
+var escapeSequence = regexp.MustCompile(`\x1b(?:\[[0-?]*[ -/]*[@-~]|[()][A-Z0-2]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))`)
 
 // Line makes text safe to show on one line of a terminal. Escape sequences are
 // removed, and other control characters are spelt out.
@@ -19,7 +19,7 @@ func Line(text string) string {
 		return text
 	}
 	var line strings.Builder
-	for _, r := range escapeSequence.ReplaceAllString(text, "") {
+	for _, r := range withoutSequences(text) {
 		if isControl(r) {
 			line.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
@@ -27,6 +27,13 @@ func Line(text string) string {
 		}
 	}
 	return line.String()
+}
+
+func withoutSequences(text string) string {
+	if !strings.Contains(text, "\x1b") {
+		return text
+	}
+	return escapeSequence.ReplaceAllString(text, "")
 }
 
 // Lines is Line for text that may span lines.

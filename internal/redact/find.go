@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 
@@ -27,32 +28,47 @@ type finder func(context.Context, []byte) ([]secrets.Match, error)
 // maxDepth bounds the layers of JSON inside a string that are looked into.
 const maxDepth = 4
 
+// maxSpans bounds the memory of one message. More markers than this would make
+// it too large for clients anyway.
+const maxSpans = 250_000
+
+// ErrTooMany means that a message has more to mask than mcphost will.
+var ErrTooMany = errors.New("it has too much to mask")
+
 // find returns the merged spans that first matches in text, and that inner
-// matches once a line's escapes are decoded. Text often holds JSON, or pieces
-// of it, where a "\n" before a secret would hide its start.
-func find(ctx context.Context, first, inner finder, text []byte, depth int) ([]span, error) {
+// matches once a line's escapes are undone. Text often holds JSON, a URL or a
+// terminal's output, where a "\n" before a secret would hide its start.
+func find(ctx context.Context, first, inner finder, text []byte, layers []escaping, depth int) ([]span, error) {
 	matches, err := first(ctx, text)
 	if err != nil {
 		return nil, err
+	}
+	if len(matches) > maxSpans {
+		return nil, ErrTooMany
 	}
 	var spans []span
 	for _, m := range outsideDataURIs(text, matches) {
 		spans = append(spans, span{start: m.Start, end: m.End, rule: m.Rule, secret: string(text[m.Start:m.End]), depth: depth})
 	}
-	for from := 0; depth < maxDepth; {
-		i := bytes.IndexByte(text[from:], '\\')
-		if i < 0 {
-			break
-		}
-		start := from + bytes.LastIndexByte(text[from:from+i], '\n') + 1
-		line, _, _ := bytes.Cut(text[start:], []byte("\n"))
-		from = start + len(line)
-		if decoded := unescape(line); len(decoded) < len(line) {
-			deeper, err := find(ctx, inner, inner, decoded, depth+1)
-			if err != nil {
-				return nil, err
+	for n, layer := range layers {
+		for from := 0; depth < maxDepth; {
+			i := bytes.IndexByte(text[from:], layer.lead)
+			if i < 0 {
+				break
 			}
-			spans = append(spans, encoded(line, start, deeper)...)
+			start := from + bytes.LastIndexByte(text[from:from+i], '\n') + 1
+			line, _, _ := bytes.Cut(text[start:], []byte("\n"))
+			from = start + len(line)
+			if decoded := layer.undo(line); len(decoded) < len(line) {
+				deeper, err := find(ctx, inner, inner, decoded, layers[n:], depth+1)
+				if err != nil {
+					return nil, err
+				}
+				spans = append(spans, layer.encoded(line, start, deeper)...)
+			}
+			if len(spans) > 2*maxSpans {
+				return nil, ErrTooMany
+			}
 		}
 	}
 	return merge(spans), nil
@@ -82,18 +98,44 @@ func merge(spans []span) []span {
 	return merged
 }
 
-var dataURI = regexp.MustCompile(`data:[\w.+/=;-]*;base64,[A-Za-z0-9+/=]+`)
-
 // outsideDataURIs drops the matches that are only a run of some file's base64.
 func outsideDataURIs(text []byte, matches []secrets.Match) []secrets.Match {
-	if len(matches) == 0 || !bytes.Contains(text, []byte(";base64,")) {
-		return matches
+	if len(matches) == 0 {
+		return nil
 	}
-	uris := dataURI.FindAllIndex(text, -1)
+	start, end := nextDataURI(text, 0)
 	return slices.DeleteFunc(matches, func(m secrets.Match) bool {
-		for len(uris) > 0 && uris[0][1] < m.End {
-			uris = uris[1:]
+		for end < m.End {
+			start, end = nextDataURI(text, end)
 		}
-		return len(uris) > 0 && uris[0][0] < m.Start
+		return start <= m.Start
 	})
+}
+
+var dataURIHeader = regexp.MustCompile(`data:[\w.+/=;-]*$`)
+
+// nextDataURI returns the payload of the first data URI after from. If there is
+// none, that is the empty end of text.
+func nextDataURI(text []byte, from int) (start, end int) {
+	const encoding = ";base64,"
+	for {
+		i := bytes.Index(text[from:], []byte(encoding))
+		if i < 0 {
+			return len(text), len(text)
+		}
+		header := text[max(from, from+i-200) : from+i]
+		if from += i + len(encoding); dataURIHeader.Match(header) {
+			return from, from + base64Run(text[from:])
+		}
+	}
+}
+
+// base64Run returns how many bytes at the start of text are base64.
+func base64Run(text []byte) int {
+	for i, c := range text {
+		if (c < 'a' || c > 'z') && (c < 'A' || c > 'Z') && (c < '/' || c > '9') && c != '+' && c != '=' {
+			return i
+		}
+	}
+	return len(text)
 }

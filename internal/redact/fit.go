@@ -23,6 +23,11 @@ func fit(text []byte, spans []span) []span {
 	var fitted []span
 	doc := embeddedJSON(text)
 	if !doc.Exists() {
+		for i, s := range spans {
+			if s.isValue() { // it may be one line of JSON among others
+				spans[i] = asString(s.start, s.end, s)
+			}
+		}
 		return spans
 	}
 	for scalar := range doc.Scalars() {
@@ -72,7 +77,7 @@ func asString(start, end int, s span) span {
 
 // decoded cuts sorted spans to raw, which starts at base, and moves them to its decoding.
 func decoded(raw []byte, base int, spans []span) []span {
-	r := ruler{text: raw}
+	r := ruler{escaping: backslashes, text: raw}
 	var inside []span
 	for _, s := range spans {
 		s.start = r.toDecoded(max(s.start-base, 0), false)
@@ -91,5 +96,5 @@ func inString(s wire.Value, spans []span) []span {
 		spans[i].with = new(string(quoted[1 : len(quoted)-1]))
 	}
 	start, _ := s.Span()
-	return encoded(interior(s), start+1, spans)
+	return backslashes.encoded(interior(s), start+1, spans)
 }

@@ -46,8 +46,19 @@ func TestSecretAtTheBreakOfALongLine(t *testing.T) {
 	}
 }
 
+func TestLineThatCannotBeScannedIsWithheld(t *testing.T) {
+	hasty := *redactor()
+	hasty.Timeout = -1
+	if got := hasty.Text(strings.Repeat(token+" ", 1000)); got != unscanned {
+		t.Errorf("got %.80s", got)
+	}
+}
+
 func TestColourAndCuttingDoNotRevealASecret(t *testing.T) {
 	if got := drained(token[:10] + "\x1b[1m" + token[10:]); got != "<github-pat>\n" {
+		t.Errorf("got %q", got)
+	}
+	if got := drained("A=1\x00DB_PASSWORD=a1" + mcptest.Random(1, 16) + "\x00"); got != `A=1\x00DB_PASSWORD=<env-secret>\x00`+"\n" {
 		t.Errorf("got %q", got)
 	}
 	if got := logged(func(log *oplog.Log) { log.Printf("%4100s", token) }); strings.Contains(got, token[:10]) {

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -15,6 +16,7 @@ type pass struct {
 	*Redactor
 	ctx      context.Context
 	err      error
+	found    int                     // spans so far; most are found twice
 	passages map[wire.Value]*passage // those with spans, or costly to decode again
 	values   []span                  // whole values, measured in the message
 }
@@ -46,9 +48,21 @@ func (p *pass) each(root wire.Part, visit func(*wire.Cursor, *passage)) {
 }
 
 func (p *pass) find(f finder, text []byte) []span {
-	spans, err := find(p.ctx, f, f, text, 0)
-	p.err = cmp.Or(p.err, err, p.ctx.Err())
+	spans, err := find(p.ctx, f, f, text, escapings, 0)
+	if p.proceed(len(spans)) {
+		p.err = err
+	}
 	return spans
+}
+
+// proceed counts some more spans, and reports whether the pass may go on.
+func (p *pass) proceed(spans int) bool {
+	if p.found += spans; p.err == nil && p.found > 2*maxSpans {
+		p.err = ErrTooMany
+	} else if p.err == nil {
+		p.err = p.ctx.Err()
+	}
+	return p.err == nil
 }
 
 // Secrets of these lengths are masked wherever else the message has them, since
@@ -60,14 +74,27 @@ const (
 
 func (p *pass) findSecrets(root wire.Part) {
 	ruleBySecret := map[string]string{}
-	p.each(root, func(_ *wire.Cursor, text *passage) {
+	var lines *secrets.Stream // for a key that is an array of lines
+	p.each(root, func(c *wire.Cursor, text *passage) {
 		text.add(p.find(p.Scanner.Find, text.framed))
+		if key, _ := c.Key(); !key.Exists() && len(text.framed) < costlyText {
+			if lines == nil && bytes.Contains(text.text(), []byte("-----BEGIN")) {
+				lines = p.Scanner.NewStream()
+			}
+			if lines != nil {
+				spans, _ := find(p.ctx, lines.Find, nil, text.text(), nil, 0) // the next scan notices the deadline
+				text.spans = append(text.spans, spans...)
+			}
+		}
 		for _, s := range text.spans {
-			if len(s.secret) >= minCopyAlone && ruleBySecret[s.secret] == "" {
-				ruleBySecret[s.secret] = s.rule
+			for _, secret := range append(secrets.Lines(s.secret), s.secret) {
+				if len(secret) >= minCopyAlone && ruleBySecret[secret] == "" && secrets.Distinctive(secret) {
+					ruleBySecret[secret] = s.rule
+				}
 			}
 		}
 	})
+	p.proceed(0)
 	if len(ruleBySecret) == 0 {
 		return
 	}
@@ -94,10 +121,12 @@ func (p *pass) findSecrets(root wire.Part) {
 type Job struct {
 	Secrets bool // throughout
 	Scopes  []Scope
+	// Count, if set, is told the rule of each thing that is masked.
+	Count func(rule string)
 }
 
 // Message returns m with the job done. A response is read under its request's
-// method. After an error, which is the context's, m must not be forwarded.
+// method. After an error, which is ErrTooMany or the context's, m must not be forwarded.
 func (r *Redactor) Message(ctx context.Context, m *wire.Message, method string, job Job) (*wire.Message, error) {
 	if !job.Secrets && len(job.Scopes) == 0 {
 		return m, nil
@@ -105,6 +134,26 @@ func (r *Redactor) Message(ctx context.Context, m *wire.Message, method string, 
 	ctx, cancel := r.deadline(ctx)
 	defer cancel()
 	p := &pass{Redactor: r, ctx: ctx}
+	if len(job.Scopes) == 0 {
+		return p.mask(m, method, job)
+	}
+	// A policy's regex cannot be interrupted, so it is left to finish alone.
+	var masked *wire.Message
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		masked, err = p.mask(m, method, job)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return masked, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (p *pass) mask(m *wire.Message, method string, job Job) (*wire.Message, error) {
 	if job.Secrets {
 		p.findSecrets(m.Whole(method))
 	}
@@ -112,8 +161,21 @@ func (r *Redactor) Message(ctx context.Context, m *wire.Message, method string, 
 		p.applyRules(scope)
 	}
 	masks := p.values
+	count := func(spans []span) {
+		for _, s := range spans {
+			if job.Count != nil {
+				job.Count(cmp.Or(s.rule, policyRule))
+			}
+		}
+	}
+	count(p.values)
 	for _, text := range p.passages {
-		masks = append(masks, text.masks(r)...)
+		if !p.proceed(0) {
+			break
+		}
+		text.spans = merge(text.spans)
+		count(text.spans)
+		masks = append(masks, text.masks(p.Redactor)...)
 	}
 	if p.err != nil {
 		return nil, p.err
@@ -129,12 +191,16 @@ func (r *Redactor) Message(ctx context.Context, m *wire.Message, method string, 
 	return m.Edited(edits...), nil
 }
 
+// maxReport bounds input.secrets, in which each pointer repeats the keys above it.
+const maxReport = 16 << 20
+
 // Report returns input.secrets for the named members of holder.
 func (r *Redactor) Report(ctx context.Context, holder wire.Part, members ...string) ([]byte, error) {
 	ctx, cancel := r.deadline(ctx)
 	defer cancel()
 	p := &pass{Redactor: r, ctx: ctx}
 	var findings [][]byte
+	size := 0
 	for _, name := range members {
 		root := holder.Member(name)
 		p.findSecrets(root)
@@ -144,10 +210,16 @@ func (r *Redactor) Report(ctx context.Context, holder wire.Part, members ...stri
 					findings = append(findings, wire.Object(
 						wire.Member{Name: "rule", JSON: wire.Quote(s.rule)},
 						wire.Member{Name: "pointer", JSON: wire.Quote("/" + name + c.Pointer())}))
-					p.err = ctx.Err()
+					if size += len(findings[len(findings)-1]); size > maxReport {
+						p.err = ErrTooMany
+						return
+					}
 				}
 			}
 		})
 	}
-	return wire.Array(findings), p.err
+	if p.err != nil {
+		return nil, p.err
+	}
+	return wire.Array(findings), nil
 }

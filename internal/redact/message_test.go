@@ -81,6 +81,7 @@ func TestOnlyTheSecretChanges(t *testing.T) {
 		`{"content":[{"type":"resource_link","uri":"https://h/?t=@","name":"@"},{"type":"text","data":"@"}]}`,
 		`{"structuredContent":{"requestState":"@","id":"@","data":"@","blob":"@"}}`,
 		`{"t":"{\"a\":\"x\\n@\",\"b\":\"{\\\"c\\\":\\\"\\\\t@\\\"}\"}"}`,
+		`{"t":"\u001b[01;31m\u001b[K@\u001b[m x%3D@%26 \\x00@"}`,
 		`{"t":"log: {\"a\":\"x\\n@\"} done"}`,
 	} {
 		want := strings.ReplaceAll(form, "@", "<github-pat>")
@@ -108,6 +109,40 @@ func TestWhatIsLeftAlone(t *testing.T) {
 			t.Errorf("%s\nbecame\n%s", result, got)
 		}
 	}
+}
+
+func TestEscapesBeforeAndInsideASecret(t *testing.T) {
+	key := "sk_" + "live_" + mcptest.Random(1, 24)
+	for _, form := range []string{"\x1b[01;31m\x1b[K@\x1b[m", "\x1b(B@", "?next=a%3D@%26b", `b'\x00@'`} {
+		wantMasked(t, quote(strings.Replace(form, "@", key, 1)), quote(strings.Replace(form, "@", "<stripe-access-token>", 1)))
+	}
+	wantMasked(t, quote("\x1b[1m"+key[:7]+"\x1b[m"+key[7:]+"\n"), quote("\x1b[1m<stripe-access-token>\n"))
+}
+
+func TestSecretsInArrays(t *testing.T) {
+	wantMasked(t, `{"structuredContent":{"Authorization":["Bearer a1`+mcptest.Random(1, 30)+`"]}}`,
+		`{"structuredContent":{"Authorization":["Bearer <authorization-header>"]}}`)
+	key := mcptest.PrivateKey(1)
+	got := mask(t, `{"structuredContent":{"lines":`+string(wire.Strings(append(key, "after")))+`}}`)
+	for _, line := range key[1 : len(key)-1] {
+		if strings.Contains(got, line) || !strings.Contains(got, `"after"`) {
+			t.Fatalf("got %s", got)
+		}
+	}
+}
+
+func TestStockPasswordIsNotMaskedElsewhere(t *testing.T) {
+	wantMasked(t, `["redis://app:administrator@db","administrator","for administrators"]`, `["redis://app:<url-password>@db","administrator","for administrators"]`)
+}
+
+func TestRulesMaskEveryCopy(t *testing.T) {
+	const form = `{"content":[{"type":"text","text":"a.json:\n{\"ssn\":\"@\",\"n\":#}\n"}],"structuredContent":{"ssn":"@","n":%}}`
+	result := strings.NewReplacer("@", "123", "#", "987654321", "%", "987654321").Replace(form)
+	wantMasked(t, result, strings.NewReplacer("@", "*", "#", `\"*\"`, "%", `"*"`).Replace(form), Rule{Key: "ssn", With: new("*")}, Rule{Key: "n", With: new("*")})
+	for _, regex := range []string{`"ssn":"(\d+)"|"n":(\d+)`, `(x?)123|\d{9}`} {
+		wantMasked(t, result, strings.NewReplacer("@", "*", "#", "*", "%", `"*"`).Replace(form), Rule{Regex: regexp.MustCompile(regex), With: new("*")})
+	}
+	wantMasked(t, quote("{\"n\": [1, \"cut\nnext"), quote("{\"n\": \"<policy>\"\nnext"), Rule{Key: "n"})
 }
 
 func TestTextBlobs(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/mcphost/mcphost/internal/wire"
@@ -24,7 +25,7 @@ func (p *passage) text() []byte { return p.framed[p.start:p.end] }
 
 // passageAt returns the text at the cursor, unless it is to be left alone.
 func passageAt(root wire.Part, c *wire.Cursor) (passage, bool) {
-	if c.Use == wire.Keyword || c.Use == wire.Handle || c.Use == wire.Address {
+	if c.Use == wire.Keyword || c.Use == wire.Handle || c.Use == wire.Address || c.Use == wire.Symbol && slices.Contains(protocolWords, c.Text()) {
 		return passage{}, false
 	}
 	key, defined := c.Key()
@@ -38,6 +39,10 @@ func passageAt(root wire.Part, c *wire.Cursor) (passage, bool) {
 	}
 	if c.IsKey || defined || !key.Exists() {
 		text := unescape(interior(c.Value))
+		if name := c.ArrayName().Raw(); name != nil && len(name) <= maxName && len(text) < costlyText {
+			framed := slices.Concat(name, []byte(`:"`), text, []byte(`"`))
+			return passage{value: c.Value, framed: framed, start: len(name) + 2, end: len(framed) - 1}, true
+		}
 		return passage{value: c.Value, framed: text, end: len(text)}, true
 	}
 	base, _ := root.Span()
@@ -48,7 +53,13 @@ func passageAt(root wire.Part, c *wire.Cursor) (passage, bool) {
 	return passage{value: c.Value, framed: framed, start: len(unescape(member[:start+1-keyStart])), end: len(framed) - 1}, true
 }
 
+// maxName is the longest name of an array that frames each of its strings.
+const maxName = 64
+
 var (
+	// protocolWords are long enough to be taken for a given secret, by chance.
+	protocolWords = strings.Fields("resource resource_link tool_use tool_result assistant complete completed cancelled input_required")
+
 	padding     = strings.NewReplacer("=", "", " ", "")
 	textualType = regexp.MustCompile(`(?i)^\s*(text/|message/|[^;]*[/+.-](json[l5c]?|xml|ya?ml|toml|javascript|ecmascript|typescript|sh|shellscript|php|python|perl|ruby|sql|graphql|ini|properties|csv|env|urlencoded|pem-file|pgp-keys)\s*(;|$)|.*;\s*charset="?(utf|us-ascii|iso-8859|windows))`)
 )
@@ -64,9 +75,12 @@ func isCopiedPayload(key wire.Value, c *wire.Cursor) bool {
 		!mimeType.IsString() && !parent.Get("uri").IsString() {
 		return false
 	}
-	return !bytes.ContainsFunc(unescape(interior(c.Value)), func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '/' || r > '9') && r != '+' && r != '=' && r != '\n' && r != '\r'
-	})
+	for line := range bytes.Lines(unescape(interior(c.Value))) {
+		if base64Run(line) < len(bytes.TrimRight(line, "\r\n")) {
+			return false
+		}
+	}
+	return true
 }
 
 // add keeps what lies in the text of spans that were found in framed.
@@ -78,9 +92,9 @@ func (p *passage) add(spans []span) {
 	}
 }
 
-// masks returns the changes to the message that mask the passage's spans.
+// masks returns the changes to the message that mask the passage's merged spans.
 func (p *passage) masks(r *Redactor) []span {
-	spans := fit(p.text(), r.withMarkers(merge(p.spans)))
+	spans := fit(p.text(), r.withMarkers(p.spans))
 	if !p.blob || len(spans) == 0 {
 		return inString(p.value, spans)
 	}

@@ -5,8 +5,8 @@ package redact
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/mcphost/mcphost/internal/secrets"
 )
@@ -48,13 +48,13 @@ func (r *Redactor) line(first finder, line string, keep int) (masked, rest strin
 	ctx, cancel := r.deadline(context.Background())
 	defer cancel()
 	text := []byte(line)
-	spans, err := find(ctx, first, r.Scanner.Find, text, 0)
+	spans, err := find(ctx, first, r.Scanner.Find, text, escapings, 0)
 	if err != nil {
 		return unscanned, ""
 	}
-	cut := len(strings.ToValidUTF8(line[:max(0, len(line)-keep)], ""))
-	if keep == 0 {
-		cut = len(line)
+	cut := max(0, len(line)-keep)
+	for limit := min(len(line), cut+utf8.UTFMax); cut < limit && !utf8.RuneStart(line[cut]); {
+		cut++
 	}
 	for i, s := range spans {
 		if s.start >= cut+contextBytes {

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/mcphost/mcphost/internal/secrets"
 	"github.com/mcphost/mcphost/internal/wire"
@@ -71,27 +72,68 @@ func (p *pass) applyRules(scope Scope) {
 				return
 			}
 			if len(keys) > 0 {
-				text.spans = append(text.spans, embeddedMembers(text.text(), keys, 0)...)
+				text.spans = append(text.spans, p.embeddedMembers(text.text(), keys, 0)...)
 			}
 			for _, rule := range regexes {
-				for _, s := range p.find(rule.find, text.text()) {
-					s.with = rule.With
-					text.spans = append(text.spans, s)
+				known := len(text.spans)
+				text.spans = append(text.spans, p.find(rule.find, text.text())...)
+				if text.start > 0 { // as the same member is matched in a copy that is JSON text
+					text.add(p.find(rule.find, text.framed))
+				}
+				for i := range text.spans[known:] {
+					text.spans[known+i].with = rule.With
 				}
 			}
 		})
+		switch name {
+		case "result":
+			root = root.Member("structuredContent")
+		case "error":
+			root = root.Member("data")
+		}
+		p.maskNumbers(root, regexes)
 	}
 }
 
-// find returns the regex's matches, or their first group where that took part.
+// maskNumbers masks those that a regex would match in a copy that is JSON text.
+func (p *pass) maskNumbers(data wire.Part, regexes []Rule) {
+	if len(regexes) == 0 {
+		return
+	}
+	var key wire.Value
+	for scalar := range data.Scalars() {
+		if scalar.IsString() {
+			key = scalar
+			continue
+		}
+		framed := slices.Concat(key.Raw()[:min(len(key.Raw()), maxName)], []byte(":"), scalar.Raw())
+		for _, rule := range regexes {
+			matches, _ := rule.find(p.ctx, framed)
+			inValue := len(matches) > 0 && matches[len(matches)-1].End > len(framed)-len(scalar.Raw())
+			if scalar.ID().Valid() && (inValue || rule.Regex.Match(scalar.Raw())) {
+				p.maskValue(wire.Part{Value: scalar}, rule)
+			}
+		}
+		if !p.proceed(0) {
+			return
+		}
+	}
+}
+
+// find returns the regex's matches, or in each the first group that holds some text.
 func (r Rule) find(_ context.Context, text []byte) ([]secrets.Match, error) {
 	var matches []secrets.Match
-	for _, at := range r.Regex.FindAllSubmatchIndex(text, -1) {
-		if len(at) > 2 && at[2] >= 0 {
-			at = at[2:]
-		}
-		if at[0] < at[1] {
-			matches = append(matches, secrets.Match{Start: at[0], End: at[1], Rule: policyRule})
+	// Empty matches count towards the bound too, so passing it must be an error.
+	all := r.Regex.FindAllSubmatchIndex(text, 4*maxSpans)
+	if len(all) == 4*maxSpans {
+		return nil, ErrTooMany
+	}
+	for _, at := range all {
+		for span := range slices.Chunk(append(at[2:], at[:2]...), 2) {
+			if span[0] < span[1] {
+				matches = append(matches, secrets.Match{Start: span[0], End: span[1], Rule: policyRule})
+				break
+			}
 		}
 	}
 	return matches, nil
@@ -107,46 +149,12 @@ func (r Rule) span(v wire.Value, depth int) span {
 }
 
 func (p *pass) maskValue(v wire.Part, rule Rule) {
+	if !p.proceed(1) {
+		return
+	}
 	s := p.withMarkers([]span{rule.span(v.Value, 0)})[0]
 	if v.IsPayload() { // clients check that it is base64
 		s.with = new(base64.StdEncoding.EncodeToString([]byte(*s.with)))
 	}
 	p.values = append(p.values, asString(s.start, s.end, s))
-}
-
-// eachMember visits the values of the members that keys names, but not those inside them.
-func eachMember(root wire.Part, keys map[string]Rule, member func(wire.Part, Rule), other func(*wire.Cursor)) {
-	covered := 0
-	root.Walk(func(c *wire.Cursor) {
-		if start, _ := c.Span(); start < covered {
-			return
-		}
-		if !c.IsKey {
-			other(c)
-		} else if rule, ok := keys[c.Text()]; ok {
-			// A protocol key such as "content" keeps its structure; one such as "text" is data.
-			if v := c.MemberValue(); v.IsData() && (c.Use != wire.Keyword || v.IsString()) {
-				member(v, rule)
-				_, covered = v.Span()
-			}
-		}
-	})
-}
-
-func (p *pass) maskMembers(root wire.Part, keys map[string]Rule) {
-	eachMember(root, keys, p.maskValue, func(*wire.Cursor) {})
-}
-
-// embeddedMembers returns the spans of the members that keys names, if text is JSON.
-func embeddedMembers(text []byte, keys map[string]Rule, depth int) []span {
-	var spans []span
-	eachMember(wire.Part{Value: embeddedJSON(text)}, keys,
-		func(v wire.Part, rule Rule) { spans = append(spans, rule.span(v.Value, depth)) },
-		func(c *wire.Cursor) {
-			if start, _ := c.Span(); depth < maxDepth {
-				raw := interior(c.Value)
-				spans = append(spans, encoded(raw, start+1, embeddedMembers(unescape(raw), keys, depth+1))...)
-			}
-		})
-	return spans
 }

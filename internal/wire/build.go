@@ -34,6 +34,18 @@ func Object(members ...Member) []byte {
 	return append(object, '}')
 }
 
+// With returns the text of an object with some members put first, in the place of
+// any that had their names. Those without a value are removed.
+func (v Value) With(members ...Member) []byte {
+	replaced := members
+	for key, value := range v.Members() {
+		if name := key.Text(); !slices.ContainsFunc(replaced, func(m Member) bool { return m.Name == name }) {
+			members = append(members, Member{name, value.Raw()})
+		}
+	}
+	return Object(members...)
+}
+
 // Array returns a JSON array of the given JSON values.
 func Array(elements [][]byte) []byte {
 	return slices.Concat([]byte("["), bytes.Join(elements, []byte(",")), []byte("]"))
@@ -57,8 +69,12 @@ func NewRequest(id ID, method string, params []byte) []byte {
 
 // NewCancel returns the text of a notification that cancels a request.
 func NewCancel(id ID, reason string) []byte {
-	params := Object(Member{"requestId", id.JSON()}, Member{"reason", Quote(reason)})
-	return Object(version, Member{"method", Quote(MethodCancelled)}, Member{"params", params})
+	return NewNotification(MethodCancelled, Object(Member{"requestId", id.JSON()}, Member{"reason", Quote(reason)}))
+}
+
+// NewNotification returns the text of a notification. Its params may be nil.
+func NewNotification(method string, params []byte) []byte {
+	return Object(version, Member{"method", Quote(method)}, Member{"params", params})
 }
 
 // NewResult returns the text of a successful response.

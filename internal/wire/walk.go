@@ -116,6 +116,15 @@ func (c *Cursor) Key() (name Value, defined bool) {
 	return top.key, top.defined
 }
 
+// ArrayName returns the name of the array that the cursor stands in, if that is
+// a member whose name is data.
+func (c *Cursor) ArrayName() Value {
+	if n := len(c.open); n > 2 && !c.open[n-1].key.Exists() && !c.open[n-2].defined {
+		return c.open[n-2].key
+	}
+	return Value{}
+}
+
 // Parent returns the object or array that the cursor stands in.
 func (c *Cursor) Parent() Value {
 	if start := c.open[len(c.open)-1].start; start >= 0 {
