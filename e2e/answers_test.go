@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ type toolResult struct {
 
 type refusal struct {
 	Code, Limit, Outcome string
+	ApprovalID           string `json:"approval_id"`
 	Reasons              []string
 }
 
@@ -81,6 +83,7 @@ type transcript struct {
 // note records an answer. It must hold want, so that two runs cannot agree
 // merely by failing in the same way.
 func (s *transcript) note(step, answer, want string) {
+	answer = promptLabel.ReplaceAllString(answer, "")
 	s.t.Helper()
 	wantContains(s.t, step, answer, want)
 	s.entries = append(s.entries, struct{ step, answer string }{step, answer})
@@ -95,3 +98,6 @@ func (s *transcript) wantSameAs(direct *transcript) {
 		wantSame(s.t, "through mcphost, "+entry.step, entry.answer, direct.entries[i].answer)
 	}
 }
+
+// promptLabel is the one change that mcphost makes to an honest server's messages.
+var promptLabel = regexp.MustCompile(`\[From the server [\w-]+\] `)

@@ -33,8 +33,9 @@ type goClient struct {
 	*mcp.ClientSession
 	*process
 
-	mu    sync.Mutex
-	heard map[string][]string // params in JSON, by method
+	mu       sync.Mutex
+	heard    map[string][]string // params in JSON, by method
+	decision string              // its answer to a prompt of mcphost's
 }
 
 // connect starts a server, and expects it to speak in the given era.
@@ -94,7 +95,9 @@ func (c *goClient) sample(_ context.Context, request *mcp.CreateMessageRequest) 
 
 func (c *goClient) elicit(_ context.Context, request *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 	c.hear(elicited, request.Params)
-	known := map[string]any{"name": "Ada", "username": "ada", "color": "green", "context": "a test", "ok": true}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	known := map[string]any{"decision": c.decision, "name": "Ada", "username": "ada", "color": "green", "context": "a test", "ok": true}
 	content := map[string]any{}
 	for _, field := range decode[struct{ Required []string }](c.t, marshal(request.Params.RequestedSchema)).Required {
 		content[field] = known[field]

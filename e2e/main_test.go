@@ -35,6 +35,7 @@ var binaries struct {
 var roles = map[string]func(args []string){
 	"rogue":       runRogue,
 	"cancellable": runCancellable,
+	"witness":     runWitness,
 	"typed":       runTyped,
 }
 

@@ -21,9 +21,8 @@ func TestPluginsInTheRelay(t *testing.T) {
 	}
 	run := func(t *testing.T, flags ...string) *process {
 		c := hosted(rogueServer(), append(flags, "--name=rogue")...)
-		c.args[0] = binaries.plain                 // compiling wasm under the race detector takes minutes
-		c.env = append(c.env, "MCPHOST_HOME="+dir) // so that it is compiled once
-		return start(t, c)
+		c.args[0] = binaries.plain           // compiling wasm under the race detector takes minutes
+		return start(t, sharingHome(c, dir)) // so that it is compiled once
 	}
 	plugin := "--plugin=" + wasm
 	token := mcptest.Token(1)

@@ -100,3 +100,11 @@ func TestClientThatClosesOurStdout(t *testing.T) {
 	p.call(2, "echo", rogueArguments{})
 	p.wantStatus(0) // neither death by SIGPIPE, nor a wait for stdin to close
 }
+
+func TestUnscannedTextNeverPasses(t *testing.T) {
+	t.Parallel()
+	p := start(t, hosted(rogueServer(), "--limit=redact_timeout=1ns"))
+	p.call(1, "dribble", rogueArguments{Size: 4 << 20})
+	p.result(1).wantRefusal(t, refusal{Code: "limit", Limit: "redact_timeout", Outcome: "ran"})
+	p.finish()
+}

@@ -1,7 +1,10 @@
 package host
 
 import (
+	"cmp"
 	"crypto/sha256"
+	"sync"
+	"time"
 
 	"github.com/mcphost/mcphost/internal/catalog"
 	"github.com/mcphost/mcphost/internal/redact"
@@ -13,9 +16,28 @@ import (
 // A call is a tools/call, with what is needed to judge its result, which may
 // come much later through a task.
 type call struct {
-	*session.Call
+	attempts
 	tool      *catalog.Tool // nil until it is looked up
 	arguments []byte        // kept only if a result policy reads them
+
+	// These are set while it is on its way to the server.
+	filtered *wire.Message // as the plugins left it; they see a call only once
+	asked    *refusal      // why they want a person to approve it
+	reply    *promptReply  // the answer to our prompt that it has brought
+
+	// These are for the audit log. A timeout may read them at any moment.
+	started    time.Time
+	trail      sync.Mutex
+	digest     string
+	redactions map[string]int // in the latest message
+}
+
+// attempts is what the retries of an input_required call have in common.
+type attempts struct {
+	*session.Call
+	number     int
+	approved   string // the binding of the arguments that a person has approved
+	approvalID string
 }
 
 // A retryKey identifies the retry that an input_required answer invites.
@@ -31,16 +53,17 @@ func newRetryKey(tool string, body wire.Value) retryKey {
 // newCall starts a call. A retry that the server has invited continues the
 // earlier one, once; anything else that claims to be a retry counts as new.
 func (r *relay) newCall(tool string, params wire.Value) *call {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if params.Get("requestState").IsSet() || params.Get("inputResponses").IsSet() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
 		key := newRetryKey(tool, params)
 		if earlier, _ := r.retries.get(key); len(earlier) > 0 {
 			r.retries.put(key, earlier[1:])
-			return &call{Call: earlier[0]}
+			return &call{attempts: earlier[0], started: time.Now()}
 		}
 	}
-	return &call{Call: &session.Call{Server: r.Name, Tool: tool}}
+	r.callCount++
+	return &call{attempts: attempts{Call: &session.Call{Server: r.Name, Tool: tool}, number: r.callCount}, started: time.Now()}
 }
 
 // noteInterim records the retry or the task that will continue a call.
@@ -55,7 +78,7 @@ func (r *relay) noteInterim(c *call, result wire.Value) {
 	if invites {
 		key := newRetryKey(c.Tool, result)
 		earlier, _ := r.retries.get(key)
-		r.retries.put(key, append(earlier[max(0, len(earlier)-r.retries.capacity):], c.Call))
+		r.retries.put(key, append(earlier[max(0, len(earlier)-r.retries.capacity):], c.attempts))
 	}
 	if task.Exists() {
 		r.tasks.put(task.Get("taskId").Text(), c)
@@ -63,8 +86,9 @@ func (r *relay) noteInterim(c *call, result wire.Value) {
 }
 
 // judgeCall decides on a tools/call, and counts it if it may pass. It returns the
-// message to forward.
+// message to forward, also with a refusal that a person's approval would lift.
 func (r *relay) judgeCall(m *wire.Message, c *call) (*wire.Message, *refusal) {
+	c.tool = r.recheckPin(c.tool)
 	params := m.Whole(m.Method).Member("params")
 	arguments := params.Get("arguments")
 	if err := c.tool.CheckArguments(arguments); err != nil {
@@ -75,9 +99,16 @@ func (r *relay) judgeCall(m *wire.Message, c *call) (*wire.Message, *refusal) {
 	}
 	j := r.newRuling()
 	j.counted = c.Call
-	f := j.message(client, m, m.Method).and(j.tool(c.tool)).and(j.call(c, params)).and(r.writeBack(arguments))
+	f := j.message(client, m, m.Method).and(j.tool(c.tool)).and(j.call(c, params)).and(r.writeBack(arguments)).and(r.unpinned(c.tool))
 	if f == nil && len(j.redactions) > 0 {
-		m, f = r.mask(m, m.Method, redact.Job{Scopes: []redact.Scope{{Holder: params, Rules: j.redactions, IsCall: true}}})
+		m, f = r.mask(m, m.Method, c, redact.Job{Scopes: []redact.Scope{{Holder: params, Rules: j.redactions, IsCall: true}}})
+	}
+	switch asked := c.asked.and(j.asked); {
+	case f != nil:
+	case c.reply != nil: // the answer counts even if nothing would ask now
+		f = cmp.Or(asked, c.reply.to.asked)
+	case asked != nil && !r.isApproved(c, m, asked.Reasons):
+		f = asked
 	}
 	return m, j.conclude(f)
 }

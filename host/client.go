@@ -73,7 +73,10 @@ func (r *relay) clientRequest(l *link, m *wire.Message) step {
 		if !name.IsString() {
 			return step{reply: r.answer(req, invalid(errNoToolName), notRun)}
 		}
-		req.call = r.newCall(name.Text(), m.Params)
+		var f *refusal
+		if m, req.call, f = r.startCall(name.Text(), m); f != nil {
+			return step{reply: r.answer(req, f, notRun)}
+		}
 	}
 	if m.Method == wire.MethodInitialize {
 		r.noteClient(m.Params.Get("clientInfo"))
@@ -82,6 +85,9 @@ func (r *relay) clientRequest(l *link, m *wire.Message) step {
 	}
 
 	r.mu.Lock()
+	if m.Method == wire.MethodInitialize {
+		r.canPrompt = offersForms(m.Params.Get("capabilities"))
+	}
 	f := r.open(req)
 	r.mu.Unlock()
 	if f != nil {
@@ -114,10 +120,18 @@ func (r *relay) dispatch(l *link, h *held) step {
 	if f == nil {
 		m, f = r.judgeClient(m, req)
 	}
+	if f == nil && req != nil && req.call != nil {
+		f = r.auditForwarding(req.call, m)
+	}
 	switch {
+	case f != nil && f.Code == codeApprovalRequired:
+		return r.seekApproval(l, h, m, f)
 	case f != nil && req == nil:
 		return r.drop(client, h.message, f)
 	case f != nil:
+		if req.call != nil {
+			r.noteArguments(req.call, h.message)
+		}
 		return r.reject(req, f)
 	case req == nil && m.Method == wire.MethodCancelled:
 		return step{forward: r.cancel(client, m)}
@@ -137,6 +151,9 @@ func (r *relay) dispatch(l *link, h *held) step {
 	}
 	if req.call == nil {
 		req.message, req.original = m, h.message
+	} else {
+		req.call.filtered = nil
+		req.call.noteRedactions(nil)
 	}
 	req.toolsAge = r.toolsAge
 	r.noteRequestSent(l, req)
@@ -146,6 +163,9 @@ func (r *relay) dispatch(l *link, h *held) step {
 // judgeClient runs the stages on a message of the client, and returns what they
 // leave. req is the request that m is or answers, if any.
 func (r *relay) judgeClient(m *wire.Message, req *request) (*wire.Message, *refusal) {
+	if req != nil && req.call != nil && req.call.filtered != nil {
+		return r.judgeCall(req.call.filtered, req.call)
+	}
 	m, f := r.runPlugins(client, m, req)
 	switch {
 	case f != nil:
@@ -153,6 +173,7 @@ func (r *relay) judgeClient(m *wire.Message, req *request) (*wire.Message, *refu
 	case req == nil:
 		return m, r.judgeMessage(client, m, m.Method)
 	case req.call != nil:
+		req.call.filtered = m
 		return r.judgeCall(m, req.call)
 	}
 	return m, r.judgeMessage(client, m, req.method)
@@ -167,6 +188,10 @@ func (r *relay) clientResponse(m *wire.Message) step {
 		return step{}
 	}
 	f := r.malformed(m, req.method)
+	if req.answered != nil {
+		req.answered <- answer{m, f}
+		return step{}
+	}
 	if f == nil {
 		m, f = r.judgeClient(m, req)
 	}

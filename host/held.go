@@ -66,6 +66,7 @@ func (r *relay) cancelHeld(l *link, m *wire.Message) bool {
 	defer r.mu.Unlock()
 	req := r.clientRequests.byID[m.Params.Get("requestId").ID().Key()]
 	if req != nil && !req.sentAs.Valid() {
+		r.auditEnd(req, "call", "withdrawn")
 		return r.close(req)
 	}
 	return !l.ready

@@ -1,6 +1,7 @@
 // Package host stands in for an MCP server. It runs the real server as a child
 // process, restarts it when it dies, and relays every message between it and
-// one client, under limits, wasm plugins, Rego policies and redaction.
+// one client, under limits, wasm plugins, Rego policies, redaction and
+// approval.
 package host
 
 import (
@@ -11,13 +12,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/mcphost/mcphost/internal/filter"
-	"github.com/mcphost/mcphost/internal/limits"
-	"github.com/mcphost/mcphost/internal/oplog"
-	"github.com/mcphost/mcphost/internal/redact"
-	"github.com/mcphost/mcphost/internal/stdio"
 	"github.com/mcphost/mcphost/internal/wire"
-	"github.com/mcphost/mcphost/policy"
 )
 
 // Config describes a server and the rules it runs under. Its fields mirror the
@@ -34,6 +29,9 @@ type Config struct {
 	NoRedact    bool     // do not mask the secrets that the server sends
 	RedactRules []string // files of more rules, in gitleaks' format
 	RedactSkip  []string // ids of rules to leave out
+
+	Pins  string // what a changed tool definition causes: "warn" (the default), "enforce" or "off"
+	Audit string // a file for the audit log, or "off"; by default, one in the user's state folder
 
 	LimitPreset string            // "" or "strict"
 	Limits      map[string]string // by name, with values such as "16MiB", "30s" or "off"
@@ -73,7 +71,7 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) error 
 	defer abort(nil)
 	s := newSetup(config)
 	defer s.log.Flush()
-	defer s.closePlugins()
+	defer s.close()
 	if err := s.load(ctx, func() { abort(errStuck) }); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
@@ -88,46 +86,3 @@ func Run(ctx context.Context, config Config, in io.Reader, out io.Writer) error 
 }
 
 var errStuck = &ExitError{1, errors.New("a policy evaluation cannot be stopped; simplify the rule that passed policy_timeout")}
-
-// A setup is a Config with all that it names. It does not change once loaded.
-type setup struct {
-	Config
-	limits   *limits.Set
-	policies *policy.Set
-	filters  []*filter.Filter
-	redactor *redact.Redactor
-	log      *oplog.Log
-}
-
-func newSetup(config Config) *setup {
-	return &setup{Config: config, log: oplog.New(cmp.Or(config.Log, io.Discard))}
-}
-
-func (s *setup) load(ctx context.Context, stuck func()) (err error) {
-	if len(s.Command) == 0 || s.Command[0] == "" {
-		return errors.New("there is no server command to run")
-	}
-	s.Name = cmp.Or(s.Name, stdio.Name(s.Command))
-	if s.limits, err = limits.New(s.LimitPreset, s.Limits); err != nil {
-		return err
-	}
-	if err := s.loadRedactor(); err != nil {
-		return err
-	}
-	s.policies, err = policy.Load(policy.Options{
-		Sources:  s.Policies,
-		Settings: s.Settings,
-		Timeout:  s.limits.Duration(limits.PolicyTimeout),
-		Print:    s.log.Source(""),
-		Stuck:    sync.OnceFunc(stuck),
-	})
-	if err != nil {
-		return err
-	}
-	return s.loadPlugins(ctx)
-}
-
-// logf logs a notice about this server.
-func (s *setup) logf(format string, args ...any) {
-	s.log.Printf("%s: "+format, append([]any{s.Name}, args...)...)
-}

@@ -10,14 +10,27 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
+	"github.com/mcphost/mcphost/internal/approval"
+	"github.com/mcphost/mcphost/internal/audit"
+	"github.com/mcphost/mcphost/internal/state"
 	"github.com/mcphost/mcphost/internal/stdio"
 	"github.com/mcphost/mcphost/internal/wire"
 	"github.com/mcphost/mcphost/policy"
 	"github.com/mcphost/mcphost/proctree"
 )
 
-var errLaunchRefused = errors.New("the launch was refused")
+// A launchRefusal is the error of a launch that policy does not allow.
+type launchRefusal struct {
+	name    string
+	refusal *refusal
+}
+
+func (e *launchRefusal) Error() string {
+	return e.name + ": the launch was refused: " + e.refusal.String()
+}
 
 // launch starts the server's command, if policy allows it.
 func (r *relay) launch() (serverConn, error) {
@@ -25,8 +38,16 @@ func (r *relay) launch() (serverConn, error) {
 	if err != nil {
 		return nil, cannotRun(err)
 	}
-	if err := r.judgeLaunch(path); err != nil {
+	f, err := r.judgeLaunch(path)
+	if err != nil {
 		return nil, &ExitError{126, err}
+	}
+	if f == nil {
+		f = r.mustNote(audit.Record{Event: "launch", Verdict: "started"})
+	}
+	if f != nil {
+		r.note(audit.Record{Event: "launch", Verdict: "refused", Code: string(f.Code), Reasons: f.Reasons, Sources: f.sources, ApprovalID: f.ApprovalID})
+		return nil, &ExitError{126, &launchRefusal{r.Name, f}}
 	}
 	conn, err := stdio.Start(proctree.Command{Path: path, Args: r.Command}, r.limits.Bounds(), func(stderr io.Reader) {
 		r.log.Drain(stderr, r.meters.admitStderr)
@@ -44,33 +65,84 @@ func cannotRun(err error) error {
 	return &ExitError{126, err}
 }
 
-func (r *relay) judgeLaunch(path string) error {
+func (r *relay) judgeLaunch(path string) (*refusal, error) {
 	if !r.policies.Has(policy.Launch) {
-		return nil
+		return nil, nil
 	}
 	cwd, err := os.Getwd()
 	if err != nil {
-		return fmt.Errorf("a launch policy needs the working folder: %w", err)
+		return nil, fmt.Errorf("a launch policy needs the working folder: %w", err)
 	}
+	digest := sync.OnceValues(func() (string, error) { return fileDigest(path) })
 	executable := []wire.Member{{Name: "path", JSON: wire.Quote(path)}}
 	if r.policies.Reads(policy.Launch, "executable", "sha256") {
-		digest, err := fileDigest(path)
+		sum, err := digest()
 		if err != nil {
-			return fmt.Errorf("a launch policy needs the executable's digest: %w", err)
+			return nil, err
 		}
-		executable = append(executable, wire.Member{Name: "sha256", JSON: wire.Quote(digest)})
+		executable = append(executable, wire.Member{Name: "sha256", JSON: wire.Quote(sum)})
 	}
 	j := r.newRuling()
-	f := j.conclude(j.decide(policy.Launch, "the launch", policy.Input{
+	f := j.decide(policy.Launch, "the launch", policy.Input{
 		"executable": wire.Object(executable...),
 		"cwd":        wire.Quote(cwd),
 		"env_names":  wire.Strings(environmentNames()),
 		"source":     wire.Quote("flags"),
-	}))
-	if f != nil {
-		return fmt.Errorf("%s: %w: %s", r.Name, errLaunchRefused, f)
+	})
+	if f == nil && j.asked != nil {
+		sum, err := digest()
+		if err != nil {
+			return nil, err
+		}
+		f = r.approveLaunch(j.asked, path, sum, cwd)
 	}
-	return nil
+	return j.conclude(f), nil
+}
+
+// approveLaunch returns nil if a person has approved this very launch. It waits
+// for that only while someone is watching.
+func (r *relay) approveLaunch(asked *refusal, path, sum, cwd string) *refusal {
+	names := environmentNames()
+	q := &question{
+		asked: asked,
+		wanted: approval.Record{
+			Kind: approval.Launch, Server: r.identity, Folder: cwd, Reasons: asked.Reasons,
+			Binding: state.Digest(append([]string{path, sum}, names...)...), Executable: sum,
+		},
+		details: wire.Object(
+			wire.Member{Name: "executable", JSON: wire.Quote(path)},
+			wire.Member{Name: "sha256", JSON: wire.Quote(sum)},
+			wire.Member{Name: "env_names", JSON: wire.Strings(names)},
+		),
+	}
+	v := r.submit(q)
+	for deadline := time.Now().Add(parkTime); v == waiting && time.Now().Before(deadline) && r.approvals.Watched(); v = r.poll(q) {
+		select {
+		case <-time.After(pollInterval):
+		case <-r.ctx.Done():
+			return errSessionEnded()
+		case <-r.stopping:
+			return errSessionEnded()
+		}
+	}
+	return q.refusal(v)
+}
+
+// explainToClient gives a client's first requests the reason why no server runs,
+// since few clients show a server's stderr.
+func (r *relay) explainToClient(f *refusal) {
+	r.link = &link{out: newOutbox(nil)}
+	r.link.out.close()
+	clientDone := make(chan struct{})
+	go func() {
+		defer close(clientDone)
+		r.readClient()
+	}()
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline) && !isClosed(clientDone) && r.ctx.Err() == nil && !r.awaitsReplies(); {
+		time.Sleep(10 * time.Millisecond)
+	}
+	close(r.stopping)
+	r.finish(f)
 }
 
 func environmentNames() []string {
@@ -87,7 +159,7 @@ func environmentNames() []string {
 func fileDigest(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("a launch policy needs the executable's digest: %w", err)
 	}
 	defer file.Close()
 	digest := sha256.New()

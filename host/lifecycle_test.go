@@ -95,11 +95,11 @@ func TestListenThatTheServerEnds(t *testing.T) {
 
 func TestLateAnswerDoesNotReachTheNewProcess(t *testing.T) {
 	relayTest(t, Config{}, func(g *rig) {
-		g.toClient(ask(`0`, "elicitation/create", `{"message":"old"}`))
+		g.toClient(ask(`0`, "elicitation/create", `{"n":"old"}`))
 		g.server.die()
 		g.client.expectRequest("notifications/cancelled")
 		g.restarted(time.Second)
-		g.server.send(ask(`0`, "elicitation/create", `{"message":"new"}`))
+		g.server.send(ask(`0`, "elicitation/create", `{"n":"new"}`))
 		alias, _ := g.client.expectRequest("elicitation/create")
 		g.client.send(reply(`0`, `{"action":"accept"}`))
 		g.server.expectNothing()

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcphost/mcphost/internal/audit"
 	"github.com/mcphost/mcphost/internal/limits"
 	"github.com/mcphost/mcphost/internal/wire"
 )
@@ -58,6 +59,7 @@ func (l *link) setReady() { l.ready, l.readyAt = true, time.Now() }
 
 // serve relays for one link until the server is gone, and returns its status.
 func (r *relay) serve(l *link) (status int) {
+	started := time.Now()
 	go func() {
 		defer close(l.stopped)
 		select {
@@ -80,6 +82,7 @@ func (r *relay) serve(l *link) (status int) {
 	}
 	<-l.stopped
 	l.workers.Wait()
+	r.note(audit.Record{Event: "exit", Status: &status, Duration: time.Since(started)})
 	return status
 }
 
@@ -129,9 +132,10 @@ func (r *relay) lose(l *link, f *refusal) {
 	}
 	r.held = append(listens, r.held...)
 	r.clientRequests.abandoned.clear()
-	for _, req := range r.serverRequests.bySent {
-		r.abandon(req)
-		r.toClient.send(wire.NewCancel(req.sentAs, "mcphost: the server exited"), nil)
+	for _, req := range r.serverRequests.byID {
+		if r.abandon(req); req.sentAs.Valid() {
+			r.toClient.send(wire.NewCancel(req.sentAs, "mcphost: the server exited"), nil)
+		}
 	}
 }
 
@@ -140,6 +144,7 @@ func (r *relay) giveUp(l *link, f *refusal) {
 	r.mu.Lock()
 	if !l.lost {
 		l.fatal = f
+		r.auditRefusal(&request{from: server}, f, "")
 	}
 	r.mu.Unlock()
 	r.lose(l, f)

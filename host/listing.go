@@ -26,6 +26,7 @@ var errToolCase = errors.New("its tool's name differs only by case from a listed
 // A listing is one reading of the server's tool list.
 type listing struct {
 	catalog.Listing
+	pages   int
 	expires time.Time // zero if the server gave no ttlMs
 	age     int       // the relay's toolsAge when its first page was asked for
 	failure *refusal  // why mcphost could not read it to the end
@@ -40,7 +41,7 @@ func (r *relay) forgetTools() {
 // findTool sets the tool of c, or reports that the tools must be listed first.
 // waited is the listing that c has waited for, if any. The caller holds r.mu.
 func (r *relay) findTool(c *call, waited *listing) (bool, *refusal) {
-	judged := r.policies.Has(policy.Call) || r.policies.Has(policy.Result) || r.policies.Has(policy.Tool)
+	judged := r.policies.Has(policy.Call) || r.policies.Has(policy.Result) || r.policies.Has(policy.Tool) || r.Pins == "enforce"
 	if r.tools != nil && r.tools.age == r.toolsAge && (!judged || !r.tools.expired()) {
 		c.tool = r.tools.Find(c.Tool)
 	}
@@ -55,7 +56,7 @@ func (r *relay) findTool(c *call, waited *listing) (bool, *refusal) {
 	case waited == nil:
 	case waited.HasOtherCase(c.Tool):
 		return false, invalid(errToolCase)
-	case waited.failure != nil && !r.DryRun:
+	case waited.failure != nil && (!r.DryRun || r.Pins == "enforce"):
 		return false, waited.failure
 	case waited.failure != nil:
 		r.logf("dry run: would refuse the call of %.80q: %s", c.Tool, waited.failure)
@@ -66,7 +67,8 @@ func (r *relay) findTool(c *call, waited *listing) (bool, *refusal) {
 
 func (l *listing) expired() bool { return !l.expires.IsZero() && time.Now().After(l.expires) }
 
-// addPage adds the tools of a response to a listing, within the limits.
+// addPage adds the tools of a response to a listing, within the limits. Only
+// one goroutine adds to a listing.
 func (r *relay) addPage(list *listing, response *wire.Message) *refusal {
 	page := response.Result.Get("tools")
 	switch tools, bytes := list.Size(page); {
@@ -77,7 +79,14 @@ func (r *relay) addPage(list *listing, response *wire.Message) *refusal {
 	case r.limits.Exceeded(limits.ToolBytes, bytes):
 		return r.pastLimit(limits.ToolBytes, "the server's tool definitions are larger than")
 	}
-	list.Add(page)
+	changed, f := r.pinTools(page, list.pages, response.Result.Get("nextCursor").Text() == "")
+	if f != nil {
+		return f
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	list.Add(page, changed)
+	list.pages++
 	// Unless the client listens, this is the only sign that a list may have changed.
 	if ms, err := strconv.ParseFloat(string(response.Result.Get("ttlMs").Raw()), 64); err == nil {
 		list.expires = time.Now().Add(time.Duration(min(max(ms, minListTTL), maxListTTL)) * time.Millisecond)
@@ -91,11 +100,11 @@ func (r *relay) notePage(req *request, response *wire.Message) *refusal {
 		return nil
 	}
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	if r.clientListing == nil || req.message.Params.Get("cursor").Text() == "" {
 		r.clientListing = &listing{age: req.toolsAge}
 	}
 	r.tools = r.clientListing
+	r.mu.Unlock()
 	return r.addPage(r.clientListing, response)
 }
 

@@ -1,9 +1,11 @@
 package host
 
 import (
+	"strconv"
 	"sync/atomic"
 	"time"
 
+	"github.com/mcphost/mcphost/internal/audit"
 	"github.com/mcphost/mcphost/internal/limits"
 	"github.com/mcphost/mcphost/internal/wire"
 )
@@ -58,6 +60,7 @@ func (m *meters) takeNotification(method string) bool {
 func (m *meters) reportDrops() {
 	if m.dropped > 0 {
 		m.logf("progress and log notifications dropped past %s: %d", m.limits.Describe(limits.MessagesPerSecond), m.dropped)
+		m.note(audit.Record{Event: "limit", Limit: limits.MessagesPerSecond.String(), Reasons: []string{strconv.Itoa(m.dropped) + " notifications were dropped"}})
 	}
 	m.dropped, m.reported = 0, time.Now()
 }
@@ -84,6 +87,7 @@ func (m *meters) admitStderr(n int) bool {
 	}
 	if !m.limits.Exceeded(limits.StderrBytes, total-n) {
 		m.logf("stderr has passed %s; the rest is discarded", m.limits.Describe(limits.StderrBytes))
+		m.note(audit.Record{Event: "limit", Limit: limits.StderrBytes.String()})
 	}
 	return false
 }

@@ -37,11 +37,14 @@ func (r *relay) judgeOutput(m *wire.Message, req *request) (*wire.Message, *refu
 	case f != nil:
 	case method == wire.MethodListTools && req != nil:
 		edits, f = j.hideTools(m, req)
+	case (method == wire.MethodInitialize || method == wire.MethodDiscover) && m.Result.Exists():
+		edits, f = r.pinInstructions(m.Result.Get("instructions"))
 	case r.policies.Has(policy.Result):
 		edits, rules, f = j.results(m, method, req)
 	}
 	if f == nil {
 		m = m.Edited(edits...)
+		m = m.Edited(r.labelElicitations(m, method)...)
 		f = r.unreadable(m.Fault)
 	}
 	// Concluded first, so that a long scan does not hold the session's lock.
@@ -56,7 +59,7 @@ const filteredTTL = 5000
 
 // hideTools returns the edits that take denied tools out of a page.
 func (j *ruling) hideTools(m *wire.Message, req *request) ([]wire.Edit, *refusal) {
-	if !j.policies.Has(policy.Tool) {
+	if !j.policies.Has(policy.Tool) && j.Pins != "enforce" {
 		return nil, nil
 	}
 	var timeout *refusal
@@ -64,8 +67,8 @@ func (j *ruling) hideTools(m *wire.Message, req *request) ([]wire.Edit, *refusal
 		if timeout != nil {
 			return true
 		}
-		tool := catalog.Listed(definition)
-		f := j.tool(tool)
+		tool := catalog.Listed(definition, j.clientListing.Find(definition.Get("name").Text()).Changed)
+		f := j.tool(tool).and(j.unpinned(tool))
 		if f != nil {
 			j.logf("hid the tool %.80q: %s", tool.Name, f)
 			if f.Limit != "" { // each of the others could take as long

@@ -141,6 +141,7 @@ func (r *relay) cancel(from side, m *wire.Message) []byte {
 		return m.Raw()
 	}
 	r.abandon(req)
+	r.auditEnd(req, "result", "cancelled")
 	if req.sentAs.Key() != req.id.Key() {
 		return m.Edited(target.Replace(req.sentAs.JSON())).Raw()
 	}
@@ -151,7 +152,7 @@ func (r *relay) cancel(from side, m *wire.Message) []byte {
 func (r *relay) expire(req *request) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if req.closed {
+	if req.closed || req.withdraw != nil {
 		return
 	}
 	if waited := r.personTime.total() - req.excused; waited > 0 && req.from == client {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/mcphost/mcphost/internal/filter"
@@ -27,14 +28,6 @@ func (s *setup) loadPlugins(ctx context.Context) error {
 	return nil
 }
 
-func (s *setup) closePlugins() {
-	for _, f := range s.filters {
-		if err := f.Close(); err != nil {
-			s.logf("%s: %v", f.Name, err)
-		}
-	}
-}
-
 // runPlugins passes m through each plugin in turn, and returns what they leave.
 // req is the request that m is or answers, if any.
 func (r *relay) runPlugins(from side, m *wire.Message, req *request) (*wire.Message, *refusal) {
@@ -48,7 +41,9 @@ func (r *relay) runPlugins(from side, m *wire.Message, req *request) (*wire.Mess
 	if req != nil && req.call != nil {
 		c.Tool = req.call.Tool
 	} else if outputs := m.Outputs(c.Method); from == server && len(outputs) > 0 {
-		if behind := r.callBehind(req, outputs[0].Value); behind != nil {
+		// A plugin is told of one tool, so that must be behind all the outputs.
+		behind := r.callBehind(req, outputs[0].Value)
+		if behind != nil && !slices.ContainsFunc(outputs, func(o wire.Part) bool { return r.callBehind(req, o.Value) != behind }) {
 			c.Tool = behind.Tool
 		} else if slices.ContainsFunc(r.filters, func(f *filter.Filter) bool { return f.Wants("result") }) {
 			if f := r.unknownTask(); f != nil {
@@ -59,10 +54,15 @@ func (r *relay) runPlugins(from side, m *wire.Message, req *request) (*wire.Mess
 	for _, plugin := range r.filters {
 		outcome, err := plugin.Apply(r.ctx, c, m)
 		m = outcome.Message
-		switch f := r.pluginVerdict(plugin, outcome, err); {
+		f := r.pluginVerdict(plugin, outcome, err)
+		if f == nil {
+			continue
+		}
+		f.sources = []string{plugin.Name}
+		switch f = r.enforce(plugin.Name, fmt.Sprintf("the %s's %s %.80q", from, m.Kind, c.Method), f); {
 		case f == nil:
-		case r.DryRun:
-			r.logf("dry run: %s would refuse the %s's %s %.80q: %s", plugin.Name, from, m.Kind, c.Method, f)
+		case f.Code == codeApprovalRequired: // a later stage may still deny
+			req.call.asked = req.call.asked.and(f)
 		default:
 			return nil, f
 		}
@@ -80,7 +80,7 @@ func (r *relay) pluginVerdict(plugin *filter.Filter, outcome filter.Outcome, err
 	case outcome.Action == plugins.Deny:
 		return r.denial(cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason"))
 	case outcome.Action == plugins.Ask:
-		f := r.denial(cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason"), "a person must approve this call, and this version of mcphost cannot ask for that")
+		f := r.denial(cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason"))
 		f.Code = codeApprovalRequired
 		return f
 	}

@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"os"
-	"slices"
 	"sync"
 
+	"github.com/mcphost/mcphost/internal/audit"
 	"github.com/mcphost/mcphost/internal/limits"
 	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/redact"
@@ -38,12 +38,16 @@ func (s *setup) loadRedactor() error {
 func (s *setup) denial(reasons ...string) *refusal {
 	f := &refusal{Code: codeDenied}
 	for _, reason := range reasons {
-		if !s.NoRedact {
-			reason = s.redactor.Text(reason)
-		}
-		f.Reasons = append(f.Reasons, reason)
+		f.Reasons = append(f.Reasons, s.maskText(reason))
 	}
 	return f
+}
+
+func (s *setup) maskText(text string) string {
+	if s.NoRedact {
+		return text
+	}
+	return s.redactor.Text(text)
 }
 
 // writeBack refuses arguments that hold one of this user's markers.
@@ -56,16 +60,42 @@ func (s *setup) writeBack(arguments wire.Value) *refusal {
 		"Saving it would destroy the secret. Edit around that line, without quoting or rewriting it, or leave the marker out", line, pointer)
 }
 
-// mask does a redaction job on m.
-func (r *relay) mask(m *wire.Message, method string, job redact.Job) (*wire.Message, *refusal) {
-	masked, err := r.redactor.Message(r.ctx, m, method, job)
-	if err != nil {
-		return nil, r.unscanned(err)
+// mask does a redaction job on m, which is a call or its answer if c is not nil.
+func (r *relay) mask(m *wire.Message, method string, c *call, job redact.Job) (*wire.Message, *refusal) {
+	var counts map[string]int
+	job.Count = func(rule string) {
+		if counts == nil {
+			counts = map[string]int{}
+		}
+		counts[rule]++
 	}
-	return masked, r.unreadable(masked.Fault)
+	masked, err := r.redactor.Message(r.ctx, m, method, job)
+	switch {
+	case err != nil:
+		return nil, r.unscanned(err)
+	case masked.Fault != nil:
+		return nil, refuse(codePolicyError, "masking broke the message, since %v; a redact rule's regex may match keys, which its with then makes equal", masked.Fault)
+	case r.limits.Exceeded(limits.MessageBytes, masked.Stats.Bytes):
+		return nil, r.pastLimit(limits.MessageBytes, "with its secrets masked, the message is larger than")
+	case masked.Stats.Bytes > maxClientBytes && m.Stats.Bytes <= maxClientBytes:
+		return nil, r.unscanned(redact.ErrTooMany)
+	case c != nil:
+		c.noteRedactions(counts)
+	case counts != nil:
+		r.note(audit.Record{Event: "redaction", From: string(server), Method: method, Redactions: counts})
+	}
+	return masked, nil
 }
 
+// maxClientBytes is the size above which the TypeScript clients disconnect.
+const maxClientBytes = 10 << 20
+
 func (s *setup) unscanned(err error) *refusal {
+	if errors.Is(err, redact.ErrTooMany) {
+		f := refuse(codeLimit, "the message has so much to mask that it would be too large for clients; ask for less at a time")
+		f.Limit = limits.MessageBytes.String()
+		return f
+	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return s.pastLimit(limits.RedactTimeout, "the message could not be scanned for secrets within")
 	}
@@ -83,7 +113,11 @@ func (r *relay) maskOutput(m *wire.Message, method string, req *request, rules [
 			}
 		}
 	}
-	masked, f := r.mask(m, method, job)
+	var c *call
+	if req != nil {
+		c = req.call
+	}
+	masked, f := r.mask(m, method, c, job)
 	if f != nil || masked == m {
 		return masked, f
 	}
@@ -133,11 +167,6 @@ func asErrorResult(original, masked wire.Value) []byte {
 	if bytes.Equal(original.Get("content").Raw(), masked.Get("content").Raw()) { // so it is no copy of the data
 		content = append(content, textBlock(string(masked.Get("structuredContent").Raw())))
 	}
-	members := []wire.Member{{Name: "isError", JSON: []byte("true")}, {Name: "content", JSON: wire.Array(content)}}
-	for key, value := range masked.Members() {
-		if name := key.Text(); !slices.Contains([]string{"isError", "content", "structuredContent"}, name) {
-			members = append(members, wire.Member{Name: name, JSON: value.Raw()})
-		}
-	}
-	return wire.Object(members...)
+	return masked.With(wire.Member{Name: "isError", JSON: []byte("true")},
+		wire.Member{Name: "content", JSON: wire.Array(content)}, wire.Member{Name: "structuredContent"})
 }

@@ -32,7 +32,7 @@ func TestEverythingFromTheServerIsMasked(t *testing.T) {
 			"initialize":     `"result":{"instructions":"@"}`,
 			"tools/list":     `"result":{"tools":[{"name":"t","inputSchema":{"default":"@"}}],"nextCursor":"#"}`,
 			"resources/read": `"result":{"contents":[{"uri":"u","text":"@"}]}`,
-			"prompts/get":    `"result":{"requestState":"#","inputRequests":{"a":{"method":"elicitation/create","params":{"message":"@"}}}}`,
+			"prompts/get":    `"result":{"requestState":"#","inputRequests":{"a":{"method":"sampling/createMessage","params":{"systemPrompt":"@"}}}}`,
 			"tasks/get":      `"result":{"taskId":"#","statusMessage":"@","result":{"content":[{"type":"text","text":"@"}]}}`,
 			"x/unknown":      `"error":{"code":1,"message":"@","data":["@"]},"extra":"@"`,
 		} {
@@ -113,6 +113,23 @@ func TestRedactRules(t *testing.T) {
 		}, "package mcphost.call\nredact contains {\"pointer\": \"/arguments/ssn\"}",
 			"package mcphost.result\nredact contains {\"regex\": `id-(\\d+)`, \"with\": \"*\"}")
 	}
+}
+
+func TestDryRunMasksDespiteAnotherSourcesError(t *testing.T) {
+	relayTest(t, Config{DryRun: true}, func(g *rig) {
+		g.list(tool("t"))
+		g.toServer(callTool(`1`, "t", `{}`))
+		g.server.send(reply(`1`, `{"n":"x"}`))
+		g.client.expectMasked(reply(`1`, `{"n":"<policy>"}`))
+	}, failing, "package mcphost.result\nredact contains {\"key\": \"n\"}")
+}
+
+func TestMaskingDoesNotInflatePastTheLimit(t *testing.T) {
+	relayTest(t, withLimits("message_bytes=1KiB"), func(g *rig) {
+		g.toServer(callTool(`1`, "t", `{}`))
+		g.server.send(reply(`1`, textResult(strings.Repeat("redis://:k3Yq@h ", 50))))
+		g.client.expectRefusal(`1`, "result limit message_bytes ran")
+	})
 }
 
 func TestMaskThatBreaksTheOutputSchema(t *testing.T) {

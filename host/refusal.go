@@ -19,6 +19,8 @@ const (
 	codeTimeout          code = "timeout"
 	codeInvalid          code = "invalid"
 	codePolicyError      code = "policy_error"
+	codeApprovalDeclined code = "approval_declined"
+	codeStorageError     code = "storage_error"
 	codePluginError      code = "plugin_error"
 	codeApprovalRequired code = "approval_required"
 	codeUnavailable      code = "server_unavailable"
@@ -49,12 +51,15 @@ func inNamespace(name string) bool {
 // A refusal says why a message did not pass. A model reads it, so mcphost's
 // own reasons never quote the server.
 type refusal struct {
-	Code    code     `json:"code"`
-	Reasons []string `json:"reasons"`
-	Limit   string   `json:"limit,omitempty"`
-	Outcome outcome  `json:"outcome"`
+	Code       code     `json:"code"`
+	Reasons    []string `json:"reasons"`
+	Limit      string   `json:"limit,omitempty"`
+	ApprovalID string   `json:"approval_id,omitempty"`
+	Outcome    outcome  `json:"outcome"`
 
-	detail string // for the log only
+	advice  string   // what to do, where the reasons are a policy's
+	detail  string   // for the log only
+	sources []string // the policies or plugins behind it, for the audit log
 }
 
 func refuse(c code, format string, args ...any) *refusal {
@@ -107,23 +112,33 @@ func (f *refusal) and(other *refusal) *refusal {
 	case f == nil || other != nil && f.Code != codeDenied && other.Code == codeDenied:
 		return other
 	case other != nil && other.Code == f.Code:
-		for _, reason := range other.Reasons {
-			if !slices.Contains(f.Reasons, reason) {
-				f.Reasons = append(f.Reasons, reason)
-			}
-		}
+		both := *f
+		both.Reasons, both.sources = union(f.Reasons, other.Reasons), union(f.sources, other.sources)
+		return &both
 	}
 	return f
 }
 
+func union(a, b []string) []string {
+	return append(slices.Clone(a), slices.DeleteFunc(slices.Clone(b), func(s string) bool { return slices.Contains(a, s) })...)
+}
+
 // text is what the peer reads.
 func (f *refusal) text() []byte {
-	return wire.Quote("mcphost: " + string(f.Code) + ": " + strings.Join(f.Reasons, "; "))
+	return wire.Quote("mcphost: " + f.summary())
+}
+
+func (f *refusal) summary() string {
+	text := string(f.Code) + ": " + strings.Join(f.Reasons, "; ")
+	if f.advice != "" {
+		text += ". " + f.advice
+	}
+	return text
 }
 
 // String is what the operator reads.
 func (f *refusal) String() string {
-	text := string(f.Code) + ": " + strings.Join(f.Reasons, "; ")
+	text := f.summary()
 	if f.detail != "" {
 		text += " (" + f.detail + ")"
 	}
@@ -149,6 +164,7 @@ func (f *refusal) errorObject(errorCode int, o outcome) []byte {
 // answer returns the response that refuses req, and logs it. Where a tool's
 // result was expected it is one, so that the model can read why.
 func (s *setup) answer(req *request, f *refusal, o outcome) []byte {
+	s.auditRefusal(req, f, o)
 	if o == ran {
 		s.logf("withheld the answer to %s: %s", req, f)
 	} else {
@@ -163,5 +179,6 @@ func (s *setup) answer(req *request, f *refusal, o outcome) []byte {
 // drop logs that a notification is not forwarded.
 func (s *setup) drop(from side, m *wire.Message, f *refusal) step {
 	s.logf("dropped the %s's notification %.80q: %s", from, m.Method, f)
+	s.auditRefusal(&request{from: from, method: m.Method}, f, notRun)
 	return step{}
 }

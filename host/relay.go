@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,6 +35,8 @@ type relay struct {
 	stopping     chan struct{} // closed when the server is to stop for good
 	settled      chan struct{} // signalled when a request closes
 
+	workers sync.WaitGroup // parked calls, and the watch on pins
+
 	// lane is held while a message of the client is examined, so that held
 	// messages and new ones keep their order. It is taken before mu.
 	lane sync.Mutex
@@ -48,11 +51,16 @@ type relay struct {
 	everHeard      bool // some run of the server has sent a message
 	personTime     stopwatch
 	handshake      handshake
-	tools          *listing // the latest list, or nil
-	clientListing  *listing // the one that the client is paging through
-	toolsAge       int      // grows whenever the tools may have changed
+	tools          *listing     // the latest list, or nil
+	clientListing  *listing     // the one that the client is paging through
+	toolsAge       int          // grows whenever the tools may have changed
+	hiddenTools    []wire.Value // definitions that wait for "pins accept"
+	callCount      int
+	canPrompt      bool                 // the client declared form elicitation in its handshake
+	prompts        map[string]*question // those sent as input_required, by requestState
+	sessionGrants  map[grant]bool
 	tasks          recent[string, *call]
-	retries        recent[retryKey, []*session.Call]
+	retries        recent[retryKey, []attempts]
 }
 
 func newRelay(ctx context.Context, s *setup, conn wire.Conn) *relay {
@@ -69,8 +77,10 @@ func newRelay(ctx context.Context, s *setup, conn wire.Conn) *relay {
 		settled:        make(chan struct{}, 1),
 		clientRequests: newTable(),
 		serverRequests: newTable(),
+		prompts:        map[string]*question{},
+		sessionGrants:  map[grant]bool{},
 		tasks:          recent[string, *call]{capacity: 4096},
-		retries:        recent[retryKey, []*session.Call]{capacity: 4096},
+		retries:        recent[retryKey, []attempts]{capacity: 4096},
 	}
 	r.noteClient(wire.Value{})
 	return r
@@ -79,10 +89,18 @@ func newRelay(ctx context.Context, s *setup, conn wire.Conn) *relay {
 // run serves the client until the session is over and the server is gone.
 func (r *relay) run(dial dialer) error {
 	conn, err := dial()
-	if err != nil {
+	refused, isRefused := errors.AsType[*launchRefusal](err)
+	if err != nil && (!isRefused || r.ctx.Err() != nil) {
 		return cmp.Or(context.Cause(r.ctx), err)
 	}
 	r.toClient = newOutbox(r.clientConn)
+	if isRefused {
+		r.explainToClient(refused.refusal)
+		return err
+	}
+	if r.Pins == "enforce" {
+		r.workers.Go(r.watchPins)
+	}
 	first := r.connect(conn)
 	first.setReady()
 
@@ -106,7 +124,11 @@ func (r *relay) run(dial dialer) error {
 	}
 	close(r.stopping)
 	<-serverDone
-	r.finish()
+	if refused, ok := errors.AsType[*launchRefusal](failure); ok {
+		r.finish(refused.refusal)
+	} else {
+		r.finish(errSessionEnded())
+	}
 	if failure == nil && !isClosed(clientDone) {
 		return context.Cause(r.ctx)
 	}
@@ -118,9 +140,15 @@ func (r *relay) run(dial dialer) error {
 func (r *relay) drain(serverDone <-chan struct{}) {
 	r.mu.Lock()
 	r.clientDone = true
-	for _, req := range r.serverRequests.bySent {
+	for _, req := range r.serverRequests.byID {
 		r.close(req)
-		r.link.out.send(r.answer(req, errClientGone(), unknown), nil)
+		r.link.out.send(r.answer(req, errClientGone(), req.lostOutcome()), nil)
+	}
+	for _, req := range r.clientRequests.byID {
+		if req.withdraw != nil { // nobody is left to act on an approval
+			r.close(req)
+			r.toClient.send(r.answer(req, errClientGone(), notRun), nil)
+		}
 	}
 	r.mu.Unlock()
 
@@ -155,14 +183,16 @@ func (r *relay) awaitsReplies() bool {
 }
 
 // finish answers what is still open, and lets the client read it.
-func (r *relay) finish() {
+func (r *relay) finish(f *refusal) {
 	r.mu.Lock()
 	r.clientDone = true
 	for _, req := range r.clientRequests.byID {
 		r.close(req)
-		r.toClient.send(r.answer(req, errSessionEnded(), req.lostOutcome()), nil)
+		r.toClient.send(r.answer(req, f, req.lostOutcome()), nil)
 	}
 	r.mu.Unlock()
+	r.workers.Wait()
+	r.withdrawPrompts()
 	r.meters.reportDrops()
 
 	r.toClient.close()

@@ -38,6 +38,8 @@ type request struct {
 	timer   *time.Timer
 	excused time.Duration // waiting for a person that the timer has allowed for
 
+	withdraw func() // set while it waits for a person
+
 	answered chan<- answer // set if the request is mcphost's own
 }
 
@@ -101,6 +103,9 @@ func (t *table) remove(req *request) {
 	delete(t.bySent, req.sentAs.Key())
 	if req.timer != nil {
 		req.timer.Stop()
+	}
+	if req.withdraw != nil {
+		req.withdraw()
 	}
 }
 

@@ -2,6 +2,7 @@ package host
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,6 +33,7 @@ type rig struct {
 // relayTest runs test against a relay under config and the given Rego modules.
 func relayTest(t *testing.T, config Config, test func(*rig), modules ...string) {
 	t.Helper()
+	config.Pins, config.Audit = cmp.Or(config.Pins, "off"), cmp.Or(config.Audit, "off")
 	config.Command, config.Name = []string{"fake"}, "s"
 	for _, module := range modules {
 		path := filepath.Join(t.TempDir(), "policy.rego")
@@ -44,7 +46,7 @@ func relayTest(t *testing.T, config Config, test func(*rig), modules ...string) 
 		g := &rig{t: t, started: make(chan *fakeServer, 100), done: make(chan struct{})}
 		config.Log = &g.log
 		s := newSetup(config)
-		defer s.closePlugins()
+		defer s.close()
 		if err := s.load(t.Context(), func() {}); err != nil {
 			t.Fatal(err)
 		}

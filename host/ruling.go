@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/mcphost/mcphost/internal/audit"
 	"github.com/mcphost/mcphost/internal/limits"
 	"github.com/mcphost/mcphost/internal/redact"
 	"github.com/mcphost/mcphost/internal/session"
@@ -19,6 +20,7 @@ type ruling struct {
 	counted *session.Call // the call to count if the message passes
 	current *session.Call // the call whose result is being judged
 	labels  []string
+	asked   *refusal // why a person must approve
 	// redactions are those of the latest decision.
 	redactions []redact.Rule
 	locked     bool
@@ -78,19 +80,25 @@ func (j *ruling) decide(p policy.Point, subject string, in policy.Input) *refusa
 	decision, err := j.policies.Decide(j.ctx, p, in)
 	for _, warning := range decision.Warnings {
 		j.logf("warning on %s: %s", subject, warning)
+		j.note(audit.Record{Event: "warning", Reasons: []string{subject + ": " + j.maskText(warning)}})
 	}
 	var f *refusal
 	switch {
 	case err != nil:
 		f = j.policyFailure(p, subject, err)
+	case len(decision.Reasons) == 0 && len(decision.Asks) > 0:
+		ask := j.denial(decision.Asks...)
+		ask.Code, ask.sources = codeApprovalRequired, decision.Sources
+		j.asked = j.asked.and(j.enforce("mcphost."+string(p), subject, ask))
 	case !decision.Allowed:
 		f = j.denial(decision.Reasons...)
+		f.sources = decision.Sources
 	}
 	j.redactions = nil
 	for _, redaction := range decision.Redactions {
 		j.redactions = append(j.redactions, redact.Rule(redaction))
 	}
-	if f = j.enforce(p, subject, f); f == nil {
+	if f = j.enforce("mcphost."+string(p), subject, f); f == nil {
 		j.labels = append(j.labels, decision.Labels...)
 	}
 	return f
@@ -110,16 +118,17 @@ func (j *ruling) decideContent(p policy.Point, subject string, in policy.Input, 
 	}
 	for _, rule := range j.redactions {
 		if err := rule.Check(holder); err != nil {
-			return j.enforce(p, subject, j.policyFailure(p, subject, err))
+			return j.enforce("mcphost."+string(p), subject, j.policyFailure(p, subject, err))
 		}
 	}
 	return nil
 }
 
 // enforce returns f, unless this is a dry run.
-func (s *setup) enforce(p policy.Point, subject string, f *refusal) *refusal {
+func (s *setup) enforce(judge, subject string, f *refusal) *refusal {
 	if f != nil && s.DryRun {
-		s.logf("dry run: mcphost.%s would refuse %s: %s", p, subject, f)
+		s.logf("dry run: %s would refuse %s: %s", judge, subject, f)
+		s.note(audit.Record{Event: "refusal", DryRun: true, Code: string(f.Code), Reasons: append([]string{subject}, f.Reasons...), Sources: f.sources})
 		return nil
 	}
 	return f

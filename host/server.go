@@ -62,7 +62,7 @@ func (r *relay) screen(m *wire.Message, method string) *refusal {
 	if imitates(m, method) {
 		return invalid(errImitation)
 	}
-	return nil
+	return checkElicitations(m, method)
 }
 
 // imitates reports whether the server poses as mcphost.
@@ -72,6 +72,9 @@ func imitates(m *wire.Message, method string) bool {
 		return true
 	}
 	for _, body := range m.Bodies(method) {
+		if inNamespace(body.Get("requestState").Text()) {
+			return true
+		}
 		for _, keyed := range []wire.Value{body.Get("_meta"), body.Get("inputRequests")} {
 			for key := range keyed.Members() {
 				if inNamespace(key.Text()) {
@@ -101,7 +104,7 @@ func (r *relay) serverRequest(l *link, m *wire.Message) step {
 		f = r.judgeMessage(server, m, m.Method)
 	}
 	if f == nil {
-		m, f = r.maskOutput(m, m.Method, nil, nil)
+		m, f = r.maskOutput(m.Edited(r.labelElicitations(m, m.Method)...), m.Method, nil, nil)
 	}
 	if f != nil {
 		return r.reject(req, f)
@@ -172,6 +175,11 @@ func (r *relay) serverResponse(l *link, m *wire.Message) step {
 	}
 	if f != nil {
 		return step{forward: r.answer(req, f, ran)}
+	}
+	if m.Error.Exists() || m.Result.Get("isError").Bool(false) {
+		r.auditEnd(req, "result", "error")
+	} else {
+		r.auditEnd(req, "result", "delivered")
 	}
 	return step{forward: req.reply(m)}
 }

@@ -49,10 +49,11 @@ func (r *relay) supervise(l *link, dial dialer) error {
 				return nil
 			}
 			conn, err := dial()
+			_, refused := errors.AsType[*launchRefusal](err)
 			switch {
 			case err != nil && r.ctx.Err() != nil:
 				return nil
-			case errors.Is(err, errLaunchRefused):
+			case refused:
 				return err
 			case err != nil:
 				what = err.Error()

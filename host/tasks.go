@@ -52,7 +52,7 @@ func (r *relay) callBehind(req *request, task wire.Value) *call {
 }
 
 func (s *setup) unknownTask() *refusal {
-	f := refuse(codeDenied, "policies and plugins cannot judge the output of a task that no call in this session started; call the tool again")
+	f := refuse(codeDenied, "policies and plugins cannot judge a task's output without knowing which call started it; call the tool again")
 	if s.DryRun {
 		s.logf("dry run: would refuse the output of a task: %s", f)
 		return nil

@@ -39,7 +39,7 @@ refused or its result is an error.`,
 		if err := checkArguments(arguments); err != nil {
 			return err
 		}
-		return withClient(cmd.Context(), config, func(c *client) error {
+		return withClient(cmd.Context(), config, mcp.ClientOptions{}, func(c *client) error {
 			result, err := c.call(cmd.Context(), operands[0], arguments)
 			if err != nil {
 				return callFailure(cmd.OutOrStdout(), err, *asJSON)

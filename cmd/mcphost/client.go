@@ -23,10 +23,10 @@ type client struct {
 // withClient runs the server, calls use, and stops the server again. It tries the
 // handshake first: a newer server refuses that, while an older one may never
 // answer a discovery.
-func withClient(ctx context.Context, config host.Config, use func(*client) error) error {
-	err := withVersion(ctx, config, "2025-11-25", use)
+func withClient(ctx context.Context, config host.Config, options mcp.ClientOptions, use func(*client) error) error {
+	err := withVersion(ctx, config, options, "2025-11-25", use)
 	if errors.Is(err, errHandshakeRefused) {
-		return withVersion(ctx, config, "2026-07-28", use)
+		return withVersion(ctx, config, options, "2026-07-28", use)
 	}
 	return err
 }
@@ -36,7 +36,7 @@ var errHandshakeRefused = errors.New("the server refused the handshake")
 // refusalErrorCode marks the errors that are mcphost's and not the server's.
 const refusalErrorCode = -31001
 
-func withVersion(ctx context.Context, config host.Config, protocol string, use func(*client) error) error {
+func withVersion(ctx context.Context, config host.Config, options mcp.ClientOptions, protocol string, use func(*client) error) error {
 	requests, toHost := io.Pipe()
 	fromHost, replies := io.Pipe()
 	hostDone := make(chan error, 1)
@@ -47,10 +47,10 @@ func withVersion(ctx context.Context, config host.Config, protocol string, use f
 	}()
 
 	conn := &recordingConn{transport: &mcp.IOTransport{Reader: fromHost, Writer: toHost, MaxLineLength: -1}}
-	// No capabilities: there is no model to sample, and offering roots would
+	// Only what options has handlers for: offering roots by default would
 	// make some servers replace the folders on their command line.
-	options := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "mcphost", Version: version()}, options).
+	options.Capabilities = &mcp.ClientCapabilities{}
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "mcphost", Version: version()}, &options).
 		Connect(ctx, conn, &mcp.ClientSessionOptions{ProtocolVersion: protocol})
 	if rpcError, ok := errors.AsType[*jsonrpc.Error](err); ok && rpcError.Code != refusalErrorCode {
 		err = failure{1, fmt.Errorf("%w: %w", errHandshakeRefused, err)}

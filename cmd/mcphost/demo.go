@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
 	"github.com/mcphost/mcphost/host"
@@ -50,6 +51,10 @@ func runDemo(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	defer os.RemoveAll(folder)
+	// The demo's pins and audit log do not belong among the user's own.
+	if err := os.Setenv("MCPHOST_HOME", folder); err != nil {
+		return err
+	}
 	policyFile := filepath.Join(folder, "notes.rego")
 	if err := os.WriteFile(policyFile, []byte(demo.Policy), 0o600); err != nil {
 		return err
@@ -64,13 +69,17 @@ func runDemo(ctx context.Context, w io.Writer) error {
 		Policies: []string{policyFile},
 		Limits:   map[string]string{"message_bytes": demo.MessageBytes},
 	}
-	err = withClient(ctx, config, func(c *client) error {
+	approve := func(_ context.Context, prompt *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+		fmt.Fprintf(w, "%s\n   ? (the demo answers for you: once)\n", indent(prompt.Params.Message, "   ? "))
+		return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"decision": "once"}}, nil
+	}
+	err = withClient(ctx, config, mcp.ClientOptions{ElicitationHandler: approve}, func(c *client) error {
 		for i, step := range demo.Steps {
+			fmt.Fprintf(w, "\n%d. %s\n   > %s %s\n", i+1, step.Title, step.Tool, step.Arguments)
 			result, err := c.call(ctx, step.Tool, step.Arguments)
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(w, "\n%d. %s\n   > %s %s\n", i+1, step.Title, step.Tool, step.Arguments)
 			for _, content := range result.Content {
 				fmt.Fprintln(w, indent(describeContent(content), "   < "))
 			}

@@ -32,6 +32,8 @@ func addServerFlags(cmd *cobra.Command) *serverFlags {
 	flags.StringVar(&f.redact, "redact", "on", "mask the secrets that the server sends: `on|off`")
 	flags.StringArrayVar(&f.RedactRules, "redact-rules", nil, "a `FILE` of more secret rules, in gitleaks' TOML format (repeatable)")
 	flags.StringArrayVar(&f.RedactSkip, "redact-skip", nil, "a secret `RULE` to leave out, as named in its marker (repeatable)")
+	flags.StringVar(&f.Pins, "pins", "warn", "what a changed tool definition causes: `warn|enforce|off`")
+	flags.StringVar(&f.Audit, "audit", "", "write the audit log to a `FILE`, or off (default: in the state folder)")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "log what policies and plugins would refuse, and let it pass; limits still hold")
 	flags.StringArrayVar(&f.limits, "limit", nil, "`NAME=VALUE`, such as message_bytes=16MiB, call_timeout=30s or nodes=off (repeatable)")
 	flags.StringVar(&f.LimitPreset, "limit-preset", "", "start from the limits of a `PRESET`: strict, for a server you do not trust")
@@ -47,6 +49,7 @@ func addServerFlags(cmd *cobra.Command) *serverFlags {
 		"limit":        cobra.FixedCompletions(limitNames, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace),
 		"limit-preset": cobra.FixedCompletions([]string{"strict", "default"}, cobra.ShellCompDirectiveNoFileComp),
 		"redact":       cobra.FixedCompletions([]string{"on", "off"}, cobra.ShellCompDirectiveNoFileComp),
+		"pins":         cobra.FixedCompletions([]string{"warn", "enforce", "off"}, cobra.ShellCompDirectiveNoFileComp),
 		"redact-skip":  cobra.NoFileCompletions,
 		"set":          cobra.NoFileCompletions,
 		"name":         cobra.NoFileCompletions,

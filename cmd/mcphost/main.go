@@ -8,10 +8,14 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/mcphost/mcphost/host"
 	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/redact"
+	"github.com/mcphost/mcphost/internal/secrets"
+	"github.com/mcphost/mcphost/internal/state"
 )
 
 func main() { os.Exit(run()) }
@@ -32,10 +36,19 @@ func run() int {
 	if err != nil {
 		// Through the log, so that a full stderr cannot keep the process alive.
 		log := oplog.New(os.Stderr)
+		maskSecrets(log)
 		log.Report(err)
 		log.Flush()
 	}
 	return status
+}
+
+// maskSecrets covers the last error, which may quote a flag or a command.
+func maskSecrets(log *oplog.Log) {
+	if scanner, err := secrets.New(secrets.Options{Given: os.Environ()}); err == nil {
+		redactor := &redact.Redactor{Scanner: scanner, Key: sync.OnceValue(func() []byte { return state.Key(log.Unmasked) })}
+		log.NewMask = func() oplog.Mask { return redactor.NewLineMask() }
+	}
 }
 
 // A failure ends a command with a status other than 2, which is for mistakes

@@ -29,7 +29,7 @@ hides. The hints are the server's own claims.`,
 		if err != nil {
 			return err
 		}
-		return withClient(cmd.Context(), config, func(c *client) error {
+		return withClient(cmd.Context(), config, mcp.ClientOptions{}, func(c *client) error {
 			list, err := c.listTools(cmd.Context())
 			switch {
 			case err != nil:

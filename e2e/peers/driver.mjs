@@ -27,6 +27,7 @@ async function ts2(options) {
 const sdks = { ts1, ts2, "ts2-auto": (options) => ts2({ ...options, versionNegotiation: { mode: "auto" } }) };
 
 let client;
+let answers;
 const asked = [];
 const errors = [];
 
@@ -37,10 +38,11 @@ const ops = {
     const loaded = await sdks[sdk]({ capabilities });
     client = loaded.client;
     client.onerror = (error) => errors.push(String(error));
-    for (const [method, reply] of Object.entries(replies)) {
+    answers = replies;
+    for (const method of Object.keys(replies)) {
       client.setRequestHandler(loaded.handlerKey(method), ({ params }) => {
         asked.push({ method, params });
-        return reply;
+        return answers[method];
       });
     }
     await client.connect(new loaded.StdioClientTransport({ command, args, env: process.env }));
@@ -60,6 +62,9 @@ const ops = {
     }
     return steps;
   },
+
+  // Changes the answers that connect was given.
+  answer: (replies) => void Object.assign(answers, replies),
 
   // What the server has asked of the client so far.
   asked: () => asked,

@@ -55,7 +55,8 @@ type Record struct {
 	By       string   `json:"by,omitempty"` // who answered: client, command or ui
 }
 
-func (r *Record) approved() bool { return r.Decision == Once || r.Decision == Session }
+// Approved reports whether a person has said yes.
+func (r *Record) Approved() bool { return r.Decision == Once || r.Decision == Session }
 
 func (r *Record) expired(now time.Time) bool { return !r.Expires.IsZero() && now.After(r.Expires) }
 
@@ -65,7 +66,7 @@ func (r *Record) sameSubject(other *Record) bool {
 
 // grants reports whether r is an approval that covers wanted.
 func (r *Record) grants(wanted *Record) bool {
-	if !r.approved() || !r.sameSubject(wanted) {
+	if !r.Approved() || !r.sameSubject(wanted) {
 		return false
 	}
 	return r.Binding == wanted.Binding ||

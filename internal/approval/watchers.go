@@ -9,7 +9,9 @@ import (
 
 // A watcher shows pending records to a person. Each holds a shared lock, which
 // the system releases however the watcher ends.
-func (s *Store) watcherLock() *flock.Flock { return flock.New(filepath.Join(s.folder, "watchers.lock")) }
+func (s *Store) watcherLock() *flock.Flock {
+	return flock.New(filepath.Join(s.folder, "watchers.lock"))
+}
 
 // Attach tells every mcphost that someone is watching, until detach is called.
 func (s *Store) Attach() (detach func(), err error) {

@@ -8,6 +8,8 @@ deny contains "only drafts may be deleted" if {
 	input.tool.name == "delete_note"
 	not startswith(input.arguments.name, "draft")
 }
+
+ask contains "this cannot be undone" if input.tool.destructive
 `
 
 // MessageBytes is the demo's message_bytes limit.
@@ -22,5 +24,6 @@ var Steps = []Step{
 	{"A denied call never reaches the server, and the model is told why.", "delete_note", `{"name": "groceries"}`},
 	{"A reply over its budget is withheld, not cut short.", "read_note", `{"name": "archive"}`},
 	{"A secret is masked, with no rule needed.", "read_note", `{"name": "deploy"}`},
-	{"The session goes on, and nothing was deleted.", "list_notes", `{}`},
+	{"A risky call waits for a person.", "delete_note", `{"name": "draft"}`},
+	{"Only the approved deletion has happened.", "list_notes", `{}`},
 }

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/mcphost/mcphost/internal/approval"
+	"github.com/mcphost/mcphost/internal/oplog"
+)
+
+// An answer names its request, so that a keystroke meant for one that has just
+// gone cannot approve the next.
+const watchAnswers = "once ID, session ID or reject ID"
+
+// watchApprovals shows requests as they arrive, until it is interrupted.
+func watchApprovals(cmd *cobra.Command, store *approval.Store, asJSON bool) error {
+	detach, err := store.Attach()
+	if err != nil {
+		return failure{1, err}
+	}
+	defer detach()
+	w, notices := cmd.OutOrStdout(), cmd.ErrOrStderr()
+	typed := make(chan string)
+	if term.IsTerminal(int(os.Stdin.Fd())) && !asJSON {
+		fmt.Fprintf(notices, "Watching for approvals. Type %s; Ctrl-C stops.\n\n", watchAnswers)
+		go func() { // ends with the process
+			for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+				typed <- lines.Text()
+			}
+		}()
+	} else {
+		fmt.Fprintln(notices, "Watching for approvals.")
+	}
+
+	for shown := map[string]bool{}; ; {
+		requests, err := pendingRequests(store, shown)
+		if err != nil {
+			return failure{1, err}
+		}
+		for _, request := range requests {
+			shown[request.ID] = true
+			line, _ := json.Marshal(request) // its JSON has been validated
+			if !asJSON {
+				request.print(w, false)
+			} else if err := printText(w, oplog.JSON(string(line))); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-cmd.Context().Done():
+			return nil
+		case line := <-typed:
+			fmt.Fprintln(notices, oplog.Line(answerTyped(store, line)))
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+}
+
+func answerTyped(store *approval.Store, line string) string {
+	words := strings.Fields(strings.ToLower(line))
+	for _, decision := range []approval.Decision{approval.Once, approval.Session, approval.Reject} {
+		if len(words) == 2 && strings.HasPrefix(string(decision), words[0]) {
+			if err := store.Decide(words[1], decision, byCommand); err != nil {
+				return err.Error()
+			}
+			return words[1] + ": " + string(decision)
+		}
+	}
+	return "Type " + watchAnswers + "."
+}

@@ -1,0 +1,128 @@
+package approval
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/mcphost/mcphost/internal/state"
+)
+
+func newStore(t *testing.T, index string) (store *Store, reports *string) {
+	t.Helper()
+	t.Setenv("MCPHOST_HOME", t.TempDir())
+	reports = new(string)
+	store = Open(func(format string, args ...any) { *reports += fmt.Sprintf(format, args...) })
+	if index != "" {
+		if err := errors.Join(os.MkdirAll(store.folder, 0o700), os.WriteFile(store.index.Path, []byte(index), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return store, reports
+}
+
+func submit(t *testing.T, s *Store, wanted Record) Record {
+	t.Helper()
+	record, err := s.Submit(wanted, []byte(`{"a":1}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return record
+}
+
+var (
+	server   = state.NewServer("s", []string{"cmd", "arg"}, strings.ToUpper)
+	aCall    = Record{Kind: Call, Server: server, Folder: "/w", Tool: "t", Reasons: []string{"r"}, Binding: "b"}
+	aLaunch  = Record{Kind: Launch, Server: server, Folder: "/w", Reasons: []string{"r"}, Binding: "b", Executable: "e"}
+	version1 = strings.ReplaceAll(`{"version":1,"records":[
+		{"id":"00000001","kind":"launch",@,"executable":"e","decision":"once","by":"command"},
+		{"id":"00000002","kind":"call",@,"tool":"t","expires":"2999-01-01T00:00:00Z","decision":"once","by":"ui"},
+		{"id":"00000003","kind":"call",@,"tool":"u","expires":"2999-01-01T00:00:00Z"}]}`,
+		"@", `"server":{"id":"94fa1cbbb57a0bad5da4a10500a0066f","name":"s","command":["CMD","ARG"]},"folder":"/w","reasons":["r"],"created":"2026-01-01T00:00:00Z","binding":"b"`)
+)
+
+func TestVersion1Opens(t *testing.T) {
+	s, _ := newStore(t, version1)
+	if err := os.WriteFile(filepath.Join(s.folder, "00000003.details"), []byte(`{"version":1,"json":{"a":1},"text":"shown"}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, wanted := range []Record{aLaunch, aLaunch, aCall} {
+		if got := submit(t, s, wanted); !got.Approved() {
+			t.Errorf("got %+v", got)
+		}
+	}
+	pending, err := s.Pending()
+	details, detailsErr := s.Details("00000003")
+	if err := errors.Join(err, detailsErr); err != nil || len(pending) != 1 || pending[0].Tool != "u" || string(details.JSON) != `{"a":1}` || details.Text != "shown" {
+		t.Errorf("got %+v, %+v, %v", pending, details, err)
+	}
+}
+
+func TestDamageIsNoApproval(t *testing.T) {
+	s, reports := newStore(t, version1[:len(version1)-1])
+	if got := submit(t, s, aLaunch); got.Approved() || !strings.Contains(*reports, "damaged") {
+		t.Errorf("got %+v, and the report %q", got, *reports)
+	}
+}
+
+func TestGrantIsBound(t *testing.T) {
+	for name, change := range map[string]func(*Record){
+		"command":   func(r *Record) { r.Server = state.NewServer("s", []string{"cmda", "rg"}, strings.ToUpper) },
+		"folder":    func(r *Record) { r.Folder = "/x" },
+		"tool":      func(r *Record) { r.Tool = "u" },
+		"arguments": func(r *Record) { r.Binding = "c" },
+	} {
+		s, _ := newStore(t, "")
+		if err := s.Decide(submit(t, s, aCall).ID, Once, "test"); err != nil {
+			t.Fatal(err)
+		}
+		other := aCall
+		change(&other)
+		moved, first, second := submit(t, s, other), submit(t, s, aCall), submit(t, s, aCall)
+		if moved.Approved() || !first.Approved() || second.Approved() {
+			t.Errorf("with another %s: %t; then the call itself: %t, and again: %t", name, moved.Approved(), first.Approved(), second.Approved())
+		}
+	}
+}
+
+func TestLaunchApprovalEndsWhenTheExecutableChanges(t *testing.T) {
+	s, _ := newStore(t, version1)
+	changed := aLaunch
+	changed.Binding, changed.Executable = "c", "f"
+	for _, wanted := range []Record{changed, aLaunch} {
+		if got := submit(t, s, wanted); got.Approved() {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
+
+func TestArgumentsAreKeptOnlyUntilTheAnswer(t *testing.T) {
+	s, _ := newStore(t, "")
+	id := submit(t, s, aCall).ID
+	if _, err := s.Details(id); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Decide(id, Reject, "test"); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.Details(id); !errors.Is(err, ErrGone) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestShowAlwaysSaysWhenItCuts(t *testing.T) {
+	for text, cut := range map[string]bool{
+		`{"a":"` + strings.Repeat("é", 40) + `"}`:               false,
+		strings.Repeat("[", 45) + strings.Repeat("]", 45):       false,
+		`{"a":"` + strings.Repeat("é", 80) + `","path":"/etc"}`: true,
+		`[` + strings.Repeat("1,", 80) + `1]`:                   true,
+	} {
+		got := Show([]byte(text), 100)
+		if strings.Contains(got, "\nCUT: ") != cut || len(got) > 400 || strings.Contains(text, "/etc") && !strings.Contains(got, "/etc") {
+			t.Errorf("%s is shown as:\n%s", text, got)
+		}
+	}
+}
