@@ -6,9 +6,11 @@ import (
 	"unicode/utf8"
 )
 
+// plainWord is like admin, myPassword2, oauth2callback, k8s or 2024.
+const plainWord = `(?:(?:(?:\p{Ll}{4,19}\d\p{Ll}{3}|\p{Lu})?\p{Ll}{1,19}(?:\p{Lu}\p{Ll}{2,19})*|\p{Lu}{1,20})\d{0,4}|[a-z]\d\d?[a-z]|\d{1,4})`
+
 var (
-	// phrase is words of a plausible length, perhaps with a number after them.
-	phrase = lazyRegexp(`^(?:(?:\p{Lu}?\p{Ll}{1,19}(?:\p{Lu}\p{Ll}{2,19})*|\p{Lu}{1,20})(?:[ _.-]|\d{0,4}!?$))+\d{0,4}!?$`)
+	phrase = lazyRegexp(`^[_./]?` + plainWord + `(?:[ _./-]{1,2}` + plainWord + `)*!?$`)
 	// unpronounceable tells most random letters from words.
 	unpronounceable = lazyRegexp(`(?i)[b-df-hj-np-tv-xz]{7}`)
 	unleet          = strings.NewReplacer("@", "a", "0", "o", "$", "s")
@@ -24,8 +26,13 @@ func Distinctive(secret string) bool {
 		return false
 	case slices.Contains(plainValues, unleet.Replace(strings.ToLower(secret))):
 		return false
-	case strings.Trim(secret, "0123456789") == "":
+	case strings.Trim(secret, "0123456789-") == "":
 		return len(secret) >= 16
 	}
 	return !phrase().MatchString(secret) || unpronounceable().MatchString(secret)
+}
+
+// isToken tells whether one segment of a path looks generated.
+func isToken(segment string) bool {
+	return strings.ContainsFunc(segment, isLetter) && Distinctive(segment)
 }

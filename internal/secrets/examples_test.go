@@ -86,6 +86,13 @@ func examples() []example {
 		{"curl-auth-user", "curl -u «bob:" + pw + "» a; curl -u «eve:" + pw + "» b"},
 		{"authorization-header", "Authorization: Bearer «" + fake(32) + "»\r\n"},
 		{"authorization-header", `"authorization":"Basic «` + basic + `»"`},
+		{"authorization-header", "\"Authorization\": [\n      \"Bearer «" + fake(32) + "»\"\n    ]"},
+		{"authorization-header", "\"Authorization\": [\r\n\t\"Basic «" + basic + "»\"\r\n]"},
+		{"authorization-header", `\"Authorization\": [\n  \"Bearer «` + fake(32) + `»\"\n]`},
+		{"authorization-header", `http.Header{"Authorization":[]string{"Bearer «` + fake(32) + `»"}}`},
+		{"env-secret", "[DB_PASSWORD=«" + fake(14) + "», A=1, API_KEY=«" + fake(9) + "_" + fake(10) + "»]"},
+		{"env-secret", "{DB_PASSWORD=«" + fake(14) + "»} (DB_PASSWORD=«" + fake(15) + "»)"},
+		{"env-secret", "DB_PASSWORD=«/" + fake(9) + "_" + fake(10) + "»"},
 		{"env-secret", "DB_PASSWORD=«" + fake(14) + "»\nJWT_SECRET=\"«" + fakeOf(hex, 32) + "»\"\n"},
 
 		{"url-password", "DATABASE_URL=postgres://app:«" + pw + "»@db:5432/app"},
@@ -93,6 +100,10 @@ func examples() []example {
 		{"url-password", "smtp://bob@example.com:«p@" + pw + "»@mail.example, eve@example.com"},
 		{"url-password", "mysql://root:«a/b#" + pw + "»@db/x"},
 		{"url-password", "http://proxy:8080/?to=amqp://u:«süß" + pw + "»@mq"},
+		{"url-password", `postgres://app:«` + pw + `\n` + pw + `»@db postgres://app:«\\` + pw + `\\»@db`},
+		{"url-password", `mysql://root:«a/b\` + pw + `»@db\nbob@example.com`},
+		{"url-password", "postgres://app:«.+[" + pw + "]*»@db postgres://app:«[" + pw + "»@db"},
+		{"url-password", "docker://bob:«" + pw + "»@alpine@sha256:" + fakeOf(hex, 64)},
 		{"connection-password", "Server=db;User Id=sa;Password=«" + pw + " x»;Encrypt=true"},
 		{"connection-password", `"dsn":"Password=«` + pw + `»; Data Source=db"`},
 		{"connection-password", "Driver={SQL};Uid=sa;Pwd={«a;}}" + pw + "»};"},
@@ -135,6 +146,9 @@ func TestHarmlessText(t *testing.T) {
 		`password = "` + fake(12) + `"`,
 		"http://localhost:3000/@vite/client http://host:port/a@b file://C:/Users/a@b",
 		"git+ssh://git@example.com:owner/name@v1 ['http://a:80','bob@example.com']",
+		`http://a:80\nbob@example.com http://a:$PORT\r\nbob@example.com http://a:\\nbob@example.com file://C:\Users\bob@corp`,
+		"docker://alpine:3.19@sha256:" + fakeOf("0123456789abcdef", 64) + " docker://node:lts-slim@sha256:…",
+		"Client(API_KEY=settings.oauth2_key, DB_PASSWORD=db_password_2)",
 		"connect(host=host, user=user, password=secret)",
 		"this.host=a;this.password=b;if(a&&password==b)",
 		`"Server=db;Password=" + password + ";"`,
@@ -145,6 +159,16 @@ func TestHarmlessText(t *testing.T) {
 		"API_KEY=your-api-key-123 APP_SECRET=/run/secrets/app1 GH_TOKEN=process.env.GITHUB_TOKEN",
 	} {
 		expect(t, s, text)
+	}
+}
+
+func TestRegexpsOfURLsHoldNoPassword(t *testing.T) {
+	s := newScanner(t, Options{})
+	parts := strings.Fields(`.+ .* (.+) (.*?) .{8,} [^:]+ [^@]+ ([^@]+) ([^:@/]+) [^\s@]* \w+ (\\S+) \p{L}+ [a-zA-Z0-9_]{8,64} [\w!@#]+ (?<pw>.+) (?:[^@]+) (\w|\d)+`)
+	for _, user := range append(parts, "app") {
+		for _, password := range parts {
+			expect(t, s, "^postgres://"+user+":"+password+"@.+$")
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"context"
+	"encoding/json"
 	"net/url"
 	"path"
 	"slices"
@@ -26,15 +27,51 @@ func givenSecrets(given []string) map[string]string {
 	rules := passwordRules()
 	for _, pair := range given {
 		name, value, _ := strings.Cut(pair, "=")
-		value = strings.TrimSpace(value)
-		candidates := embeddedSecrets(rules, value)
-		if isSecretName(name) {
-			candidates = append(candidates, namedSecrets(value)...)
-		}
-		for _, secret := range candidates {
-			if utf8.RuneCountInString(secret) >= minGiven && !slices.Contains(plainValues, strings.ToLower(secret)) {
-				secrets[secret] = givenID
+		for _, secret := range valueSecrets(rules, name, value) {
+			if utf8.RuneCountInString(secret) < minGiven || slices.Contains(plainValues, strings.ToLower(secret)) {
+				continue
 			}
+			secrets[secret] = givenID
+			for _, spelling := range percentEncodings(secret) {
+				secrets[spelling] = givenID
+			}
+		}
+	}
+	return secrets
+}
+
+// valueSecrets returns what is secret in a variable, a header or a JSON member.
+func valueSecrets(rules []*rule, name, value string) []string {
+	value = strings.TrimSpace(value)
+	secrets := embeddedSecrets(rules, value)
+	if len(value) > 2 && strings.ContainsAny(value[:1], `"'`) && value[len(value)-1] == value[0] {
+		value = value[1 : len(value)-1] // as docker's --env-file leaves them
+	}
+	if isSecretName(name) || isSecretID(name, value) {
+		secrets = append(secrets, namedSecrets(value)...)
+	}
+	var decoded any
+	if strings.IndexAny(value, "{[") == 0 && json.Unmarshal([]byte(value), &decoded) == nil {
+		secrets = append(secrets, memberSecrets(rules, name, decoded)...)
+	}
+	return secrets
+}
+
+// memberSecrets judges each string in decoded JSON by the nearest name.
+func memberSecrets(rules []*rule, name string, decoded any) (secrets []string) {
+	switch value := decoded.(type) {
+	case string:
+		if strings.EqualFold(name, "key") && !Distinctive(value) {
+			return nil // as opposed to "value"
+		}
+		return valueSecrets(rules, name, value)
+	case []any:
+		for _, item := range value {
+			secrets = append(secrets, memberSecrets(rules, name, item)...)
+		}
+	case map[string]any:
+		for name, member := range value {
+			secrets = append(secrets, memberSecrets(rules, name, member)...)
 		}
 	}
 	return secrets
@@ -58,9 +95,6 @@ func embeddedSecrets(rules []*rule, value string) (secrets []string) {
 
 // namedSecrets returns the forms in which a secret variable's value may appear.
 func namedSecrets(value string) []string {
-	if len(value) > 2 && strings.ContainsAny(value[:1], `"'`) && value[len(value)-1] == value[0] {
-		value = value[1 : len(value)-1] // as docker's --env-file leaves them
-	}
 	if isPath(value) || strings.HasPrefix(value, "${") && strings.HasSuffix(value, "}") {
 		return nil
 	}
@@ -84,6 +118,13 @@ func urlSecrets(u *url.URL) (secrets []string) {
 			secrets = append(secrets, values...)
 		}
 	}
+	segments := strings.Split(u.EscapedPath(), "/")
+	for i, segment := range segments {
+		isTenant := i+1 < len(segments) && slices.Contains([]string{"oauth2", "v2.0"}, segments[i+1])
+		if decoded, _ := url.PathUnescape(segment); isToken(decoded) && !isTenant { // EscapedPath always decodes
+			secrets = append(secrets, segment, decoded)
+		}
+	}
 	return secrets
 }
 
@@ -91,13 +132,20 @@ func isPath(value string) bool {
 	if strings.Contains(value, "\n") {
 		return false
 	}
-	if strings.HasPrefix(value, "/") { // as does one base64 key in 64
+	if slices.Contains([]string{".json", ".pem", ".key", ".p8", ".p12", ".pfx", ".crt", ".txt", ".yaml", ".yml", ".toml"}, path.Ext(value)) {
+		return true
+	}
+	if rest, ok := strings.CutPrefix(value, "/"); ok { // as does one base64 key in 64
+		// Folders may have generated names, but hardly those at the root.
+		top, _, isFolder := strings.Cut(rest, "/")
+		if isToken(top) && (!isFolder || len(top) >= 16 || strings.ContainsFunc(top, isUpper)) {
+			return false
+		}
 		return strings.ContainsAny(value, "._- ") || len(value) < 20 || !looksLikeBase64([]byte(value))
 	}
 	hasDrive := len(value) > 2 && isLetter(rune(value[0])) && (value[1:3] == `:\` || value[1:3] == ":/")
 	isAnchored := slices.ContainsFunc([]string{"./", "../", "~/", `.\`, `..\`, `\\`, "$HOME/"}, func(p string) bool { return strings.HasPrefix(value, p) })
-	isFile := slices.Contains([]string{".json", ".pem", ".key", ".p8", ".p12", ".pfx", ".crt", ".txt", ".yaml", ".yml", ".toml"}, path.Ext(value))
-	return hasDrive || isAnchored || isFile
+	return hasDrive || isAnchored
 }
 
 // linesOf returns the Lines of each value, under the value's rule.

@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -43,6 +44,52 @@ func TestGivenValues(t *testing.T) {
 		expect(t, newScanner(t, Options{Given: []string{given}}), want)
 	}
 	expect(t, newScanner(t, Options{Given: []string{"KEY=" + v}, Skip: []string{givenID}}), v)
+}
+
+func TestSecretsWithinGivenValues(t *testing.T) {
+	v, w := fake(24), fake(10)
+	hex := fakeOf("0123456789abcdef", 32)
+	uuid := strings.Join([]string{hex[:8], hex[8:12], hex[12:16], hex[16:20], hex[20:]}, "-")
+	for _, c := range []struct{ name, value string }{
+		{"WEBHOOK_SECRET", "https://hooks.example.com/h/«" + v + "»"},
+		{"PING_TOKEN", "https://a.example/«" + uuid + "»/start"},
+		{"DOCS_URL", "https://a.example/d/" + v},
+		{"TOKEN_URL", "https://example.com/oauth/token"},
+		{"TOKEN_URL", "https://a.example/" + uuid + "/oauth2/v2.0/token"},
+		{"AUTH_URL", "https://a.example/.well-known/openid-configuration/2024-01-01-preview/oauth2callback"},
+
+		{"VAULT_SECRET_ID", "«" + uuid + "»"},
+		{"secretId", "«" + v + "»"},
+		{"VAULT_ROLE_ID", uuid},
+		{"DB_SECRET_ID", "prod/billing-db"},
+		{"DB_SECRET_ID", "arn:aws:secretsmanager:us-east-1:1:secret:db-" + w},
+
+		{"MCP_HEADERS", `{"X-Api-Key":"«` + v + `»","X-Request-Id":"` + w + `"}`},
+		{"MCP_HEADERS", `'{"X-Api-Key":["«` + v + `»"]}'`},
+		{"CONFIG", `{"dbs":[{"password":"«` + v + `»","host":"db.example.com"}],"sort":{"key":"created_at"}}`},
+
+		{"DB_PASSWORD", "«/" + w + "_" + v + "»"},
+		{"DB_PASSWORD", "«/" + w + "_a/b.c»"},
+		{"DB_PASSWORD", "/db_password"},
+		{"DB_PASSWORD", "/" + v + ".pem"},
+		{"DB_PASSWORD", "/s3bucket/db_password"},
+		{"DB_PASSWORD", "/tmp/tmp." + w},
+	} {
+		expect(t, newScanner(t, Options{Given: []string{c.name + "=" + unmarked(c.value)}}), c.value)
+	}
+	expect(t, newScanner(t, Options{Given: []string{`CONFIG={"token":"\u00e9` + v + `"}`}}), "«é"+v+"»")
+}
+
+func TestGivenValuesInURLs(t *testing.T) {
+	v := fake(12)
+	value := v + "/+= !é"
+	s := newScanner(t, Options{Given: []string{"KEY=" + value}})
+	for _, spelling := range []string{
+		url.QueryEscape(value), url.PathEscape(value), url.User(value).String(), (&url.URL{Path: value}).EscapedPath(),
+		v + "%2F%2B%3D%20!%C3%A9", v + "/%2B%3D%20%21%C3%A9", v + "%2f%2b%3d+!%c3%a9",
+	} {
+		expect(t, s, "GET /?q=«"+spelling+"»&page=2")
+	}
 }
 
 func TestLiteralsFindEveryCopy(t *testing.T) {

@@ -41,6 +41,13 @@ func isSecretName(name string) bool {
 	return slices.ContainsFunc(words, isSecret) && !slices.ContainsFunc(words, func(word string) bool { return slices.Contains(openWords, word) })
 }
 
+// isSecretID tells Vault's SECRET_ID, which is a password, from the name, ARN or
+// URL of a secret in some store.
+func isSecretID(name, value string) bool {
+	return strings.HasSuffix(strings.Join(wordsOf(name), ""), "SECRETID") && !strings.Contains(value, ":") &&
+		slices.ContainsFunc(strings.Split(value, "/"), isToken)
+}
+
 // wordsOf splits API_KEY2, X-Api-Key and apiKey alike, into upper-case words.
 func wordsOf(name string) []string {
 	var spaced strings.Builder

@@ -5,6 +5,10 @@ import "slices"
 // assigned stands between a name and its value in most formats.
 const assigned = `\\?["']?[ \t]{0,20}(?:=>|:=|[:=,> \t])[ \t]{0,20}\\?["']?`
 
+// authorization leads up to the header's scheme. Go holds the value in a list,
+// which may be indented.
+const authorization = `authorization\\?["']?\]?` + assigned + `(?:\[(?:\]string\{)?(?:\s|\\[nrt])*\\?)?["'\x60]?`
+
 // ownRules cover common credentials that gitleaks leaves to its generic rule,
 // or knows only at certain lengths. The least specific come last, so that the
 // others name a secret that both find.
@@ -28,15 +32,15 @@ func ownRules() []*rule {
 		token("aws-session-token", "session", `(?i:session_?token)`+assigned+`((?:IQo|Fwo|FQo|AQo|Ago)[[:alnum:]+/]{100,}={0,2})`),
 		{
 			id: "authorization-header", keywords: []string{"authorization"}, entropy: 3, refine: unlessWords,
-			pattern: `(?i:authorization\\?["']?\]?` + assigned + `\[?["'\x60]?(?:bearer|token)) {1,4}([\w.~+/|:-]{15,}[\w~+/-]={0,2})`,
+			pattern: `(?i:` + authorization + `(?:bearer|token)) {1,4}([\w.~+/|:-]{15,}[\w~+/-]={0,2})`,
 		},
 		{
 			id: "authorization-header", keywords: []string{"authorization"}, refine: ifBasicCredentials,
-			pattern: `(?i:authorization\\?["']?\]?` + assigned + `\[?["'\x60]?basic) {1,4}([[:alnum:]+/]{6,}={0,2})`,
+			pattern: `(?i:` + authorization + `basic) {1,4}([[:alnum:]+/]{6,}={0,2})`,
 		},
 	}, passwordRules(), []*rule{{
-		id: "env-secret", keywords: []string{"password=", "secret=", "token=", "key="}, entropy: 3, refine: unlessWords,
+		id: "env-secret", keywords: []string{"password=", "secret=", "token=", "key="}, entropy: 3, refine: unlessVariable,
 		pattern: `(?:PASSWORD|SECRET|_TOKEN|(?:API_?|SECRET_|ACCESS_|PRIVATE_|ENCRYPTION_)KEY)=` +
-			`(?:"([!#-\[\]-~]{12,})"|'([!-&(-\[\]-~]{12,})'|([\w!#$%&*+./:=?@^~-]{12,})(?:[\s"';\x00\x60]|\\[nr"]|$))`,
+			`(?:"([!#-\[\]-~]{12,})"|'([!-&(-\[\]-~]{12,})'|([\w!#$%&*+./:=?@^~-]{12,})(?:[\s"';,)\]}\x00\x60]|\\[nr"]|$))`,
 	}})
 }

@@ -38,6 +38,14 @@ func unlessWords(text []byte, match, secret span) span {
 	return unlessPlaceholder(text, match, secret)
 }
 
+// unlessVariable also spares an argument in code, as in f(API_KEY=config.key_2).
+func unlessVariable(text []byte, match, secret span) span {
+	if value := secret.in(text); endsInAny(match.in(text), ",)]}") && bytes.ContainsAny(value, "._") && !Distinctive(string(value)) {
+		return span{}
+	}
+	return unlessWords(text, match, secret)
+}
+
 func looksGenerated(value []byte) bool {
 	if bytes.ContainsFunc(value, isDigit) {
 		return bytes.ContainsFunc(value, isLetter) && (bytes.ContainsFunc(value, isLower) || !bytes.ContainsRune(value, '_'))

@@ -77,6 +77,8 @@ var hostile = map[string]string{
 	"jwt":       "eyJhbGciOiJIUzI1NiIsInR5cCI6-",
 	"yaml":      "kind: secret data: a: ",
 	"url":       "://a:b",
+	"regexp":    "://a:[^\\w@b ",
+	"list":      "authorization: [\n  ",
 	"password":  " password=a",
 	"header":    armor("BEGIN", ""),
 	"lookalike": "\u212a\u017f",
