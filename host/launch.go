@@ -128,23 +128,6 @@ func (r *relay) approveLaunch(asked *refusal, path, sum, cwd string) *refusal {
 	return q.refusal(v)
 }
 
-// explainToClient gives a client's first requests the reason why no server runs,
-// since few clients show a server's stderr.
-func (r *relay) explainToClient(f *refusal) {
-	r.link = &link{out: newOutbox(nil)}
-	r.link.out.close()
-	clientDone := make(chan struct{})
-	go func() {
-		defer close(clientDone)
-		r.readClient()
-	}()
-	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline) && !isClosed(clientDone) && r.ctx.Err() == nil && !r.awaitsReplies(); {
-		time.Sleep(10 * time.Millisecond)
-	}
-	close(r.stopping)
-	r.finish(f)
-}
-
 func environmentNames() []string {
 	var names []string
 	for _, variable := range os.Environ() {

@@ -12,10 +12,7 @@ import (
 // This file is the life of a request: opened once, and closed once, by its
 // answer, a cancel, a timeout or the server's death.
 
-var (
-	errIDInUse = errors.New("its id belongs to a request that is still pending")
-	errBuried  = errors.New("the server wrote other text on the same line of its stdout")
-)
+var errIDInUse = errors.New("its id belongs to a request that is still pending")
 
 func (r *relay) table(from side) *table {
 	if from == client {
@@ -101,31 +98,6 @@ func (s *setup) logStray(asker side, response *wire.Message) {
 	s.logf("dropped a response with id %s, since the %s has no such request open %s", response.ID.JSON(), asker, response.Error.Raw())
 }
 
-// buriedPatience is how long a proper reply may follow a line that seemed to hold it.
-const buriedPatience = time.Second
-
-// suspectBuried answers a request whose reply was glued to other text, so that it
-// does not hang. It waits first, since the line may only have been a log.
-func (r *relay) suspectBuried(id wire.ID) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	req := r.clientRequests.bySent[id.Key()]
-	if req == nil || req.answered != nil {
-		return
-	}
-	if req.timer != nil {
-		req.timer.Stop()
-	}
-	req.timer = time.AfterFunc(buriedPatience, func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if !req.closed {
-			r.abandon(req)
-			r.toClient.send(r.answer(req, invalid(errBuried), ran), nil)
-		}
-	})
-}
-
 // cancel acts on a cancel notification, and returns the text to forward.
 func (r *relay) cancel(from side, m *wire.Message) []byte {
 	r.mu.Lock()
@@ -148,57 +120,10 @@ func (r *relay) cancel(from side, m *wire.Message) []byte {
 	return m.Raw()
 }
 
-// expire enforces call_timeout.
-func (r *relay) expire(req *request) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if req.closed || req.withdraw != nil {
-		return
-	}
-	if waited := r.personTime.total() - req.excused; waited > 0 && req.from == client {
-		req.excused += waited
-		req.timer.Reset(max(waited, 50*time.Millisecond))
-		return
-	}
-	r.abandon(req)
-	asker, answerer := r.toClient, r.link.out
-	if req.from == server {
-		asker, answerer = answerer, asker
-	}
-	if req.sentAs.Valid() && req.method != wire.MethodInitialize {
-		answerer.send(wire.NewCancel(req.sentAs, "mcphost: call_timeout passed"), nil)
-	}
-	asker.send(r.answer(req, r.pastLimit(limits.CallTimeout, "no answer came within"), req.lostOutcome()), nil)
-}
-
 // lostOutcome is the outcome of a request whose answer will never come.
 func (req *request) lostOutcome() outcome {
 	if req.sentAs.Valid() {
 		return unknown
 	}
 	return notRun
-}
-
-// A stopwatch adds up the time during which at least one thing was running.
-type stopwatch struct {
-	running int
-	since   time.Time
-	elapsed time.Duration
-}
-
-func (s *stopwatch) start() {
-	s.elapsed, s.since = s.total(), time.Now()
-	s.running++
-}
-
-func (s *stopwatch) stop() {
-	s.elapsed, s.since = s.total(), time.Now()
-	s.running--
-}
-
-func (s *stopwatch) total() time.Duration {
-	if s.running == 0 {
-		return s.elapsed
-	}
-	return s.elapsed + time.Since(s.since)
 }

@@ -12,13 +12,11 @@ import (
 var token = mcptest.Token(1)
 
 // expectMasked checks the next line, in which each marker is written as <RULE>.
-func (p *peer) expectMasked(want string) (line string) {
+func (p *peer) expectMasked(want string) {
 	p.t.Helper()
-	line = p.next()
-	if got := mcptest.ShortMarkers(line); got != want {
+	if got := mcptest.ShortMarkers(p.next()); got != want {
 		p.t.Fatalf("the %s got\n%s\nwant\n%s", p.name, got, want)
 	}
-	return line
 }
 
 func TestEverythingFromTheServerIsMasked(t *testing.T) {

@@ -6,17 +6,9 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/mcphost/mcphost/internal/session"
 	"github.com/mcphost/mcphost/internal/wire"
-)
-
-const (
-	// drainTime is how long replies may take once the client has closed its input.
-	drainTime = 5 * time.Second
-	// lastWriteTime is how long a peer gets to read what is queued at a stop.
-	lastWriteTime = 100 * time.Millisecond
 )
 
 // A relay joins one client to one server, across the server's restarts. Each
@@ -135,74 +127,6 @@ func (r *relay) run(dial dialer) error {
 	return failure
 }
 
-// drain lets the requests of a client that has closed its input finish. The
-// server's input stays open meanwhile, as many servers exit when it closes.
-func (r *relay) drain(serverDone <-chan struct{}) {
-	r.mu.Lock()
-	r.clientDone = true
-	for _, req := range r.serverRequests.byID {
-		r.close(req)
-		r.link.out.send(r.answer(req, errClientGone(), req.lostOutcome()), nil)
-	}
-	for _, req := range r.clientRequests.byID {
-		if req.withdraw != nil { // nobody is left to act on an approval
-			r.close(req)
-			r.toClient.send(r.answer(req, errClientGone(), notRun), nil)
-		}
-	}
-	r.mu.Unlock()
-
-	deadline := time.After(drainTime)
-	for r.awaitsReplies() {
-		select {
-		case <-r.settled:
-			continue
-		case <-deadline:
-			r.logf("the client closed its input %s ago, and requests are still pending; stopping the server", drainTime)
-		case <-serverDone:
-		case <-r.toClient.done:
-		case <-r.ctx.Done():
-		}
-		return
-	}
-}
-
-func errClientGone() *refusal {
-	return refuse(codeUnavailable, "the client has closed the connection")
-}
-
-func (r *relay) awaitsReplies() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, req := range r.clientRequests.byID {
-		if req.method != wire.MethodListen {
-			return true
-		}
-	}
-	return false
-}
-
-// finish answers what is still open, and lets the client read it.
-func (r *relay) finish(f *refusal) {
-	r.mu.Lock()
-	r.clientDone = true
-	for _, req := range r.clientRequests.byID {
-		r.close(req)
-		r.toClient.send(r.answer(req, f, req.lostOutcome()), nil)
-	}
-	r.mu.Unlock()
-	r.workers.Wait()
-	r.withdrawPrompts()
-	r.meters.reportDrops()
-
-	r.toClient.close()
-	select {
-	case <-r.toClient.done:
-	case <-r.ctx.Done():
-		r.toClient.wait(lastWriteTime)
-	}
-}
-
 func isClosed(c <-chan struct{}) bool {
 	select {
 	case <-c:
@@ -210,36 +134,4 @@ func isClosed(c <-chan struct{}) bool {
 	default:
 		return false
 	}
-}
-
-// A step is what comes of examining one message. Either line may be nil.
-type step struct {
-	forward []byte // for the other side
-	reply   []byte // for the sender
-}
-
-// route examines each message of a packet and queues the results. What passes
-// of a batch goes on as a batch, and so do the refusals.
-func route(p wire.Packet, examine func(*wire.Message) step, onward, back *outbox, cause *backlog) {
-	if !p.Batch {
-		examine(p.Messages[0]).send(onward, back, cause)
-		return
-	}
-	var forwards, replies [][]byte
-	for _, m := range p.Messages {
-		s := examine(m)
-		forwards = append(forwards, s.forward)
-		if s.reply != nil {
-			replies = append(replies, s.reply)
-		}
-	}
-	onward.send(p.Rebatch(forwards), cause)
-	if replies != nil {
-		back.send(wire.Array(replies), cause)
-	}
-}
-
-func (s step) send(onward, back *outbox, cause *backlog) {
-	onward.send(s.forward, cause)
-	back.send(s.reply, cause)
 }

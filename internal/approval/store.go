@@ -72,12 +72,20 @@ func (s *Store) live() ([]*Record, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
 	case errors.Is(err, state.ErrDamaged):
-		return nil, s.update(func(*index) error { return nil })
+		return nil, s.tidy()
 	case err != nil:
 		return nil, err
 	}
-	now := time.Now()
-	return slices.DeleteFunc(i.Records, func(r *Record) bool { return r.expired(now) }), nil
+	now, stored := time.Now(), len(i.Records)
+	records := slices.DeleteFunc(i.Records, func(r *Record) bool { return r.expired(now) })
+	if len(records) < stored {
+		_ = s.tidy() // so that expired arguments leave the disk; reading does not depend on it
+	}
+	return records, nil
+}
+
+func (s *Store) tidy() error {
+	return s.update(func(*index) error { return nil })
 }
 
 func (i *index) find(match func(*Record) bool) *Record {

@@ -35,11 +35,19 @@ const maxSpans = 250_000
 // ErrTooMany means that a message has more to mask than mcphost will.
 var ErrTooMany = errors.New("it has too much to mask")
 
-// find returns the merged spans that first matches in text, and that inner
-// matches once a line's escapes are undone. Text often holds JSON, a URL or a
-// terminal's output, where a "\n" before a secret would hide its start.
-func find(ctx context.Context, first, inner finder, text []byte, layers []escaping, depth int) ([]span, error) {
-	matches, err := first(ctx, text)
+// find returns the merged spans that f matches in text, as it is or under layers
+// of escapes.
+func (f finder) find(ctx context.Context, text []byte, layers []escaping, depth int) ([]span, error) {
+	plain, err := f.findPlain(ctx, text, depth)
+	if err != nil {
+		return nil, err
+	}
+	escaped, err := f.findEscaped(ctx, text, layers, depth)
+	return merge(append(plain, escaped...)), err
+}
+
+func (f finder) findPlain(ctx context.Context, text []byte, depth int) ([]span, error) {
+	matches, err := f(ctx, text)
 	if err != nil {
 		return nil, err
 	}
@@ -50,6 +58,13 @@ func find(ctx context.Context, first, inner finder, text []byte, layers []escapi
 	for _, m := range outsideDataURIs(text, matches) {
 		spans = append(spans, span{start: m.Start, end: m.End, rule: m.Rule, secret: string(text[m.Start:m.End]), depth: depth})
 	}
+	return spans, nil
+}
+
+// findEscaped decodes each line that has escapes. Text often holds JSON, a URL or
+// a terminal's output, where a "\n" before a secret would hide its start.
+func (f finder) findEscaped(ctx context.Context, text []byte, layers []escaping, depth int) ([]span, error) {
+	var spans []span
 	for n, layer := range layers {
 		for from := 0; depth < maxDepth; {
 			i := bytes.IndexByte(text[from:], layer.lead)
@@ -60,7 +75,7 @@ func find(ctx context.Context, first, inner finder, text []byte, layers []escapi
 			line, _, _ := bytes.Cut(text[start:], []byte("\n"))
 			from = start + len(line)
 			if decoded := layer.undo(line); len(decoded) < len(line) {
-				deeper, err := find(ctx, inner, inner, decoded, layers[n:], depth+1)
+				deeper, err := f.find(ctx, decoded, layers[n:], depth+1)
 				if err != nil {
 					return nil, err
 				}
@@ -71,7 +86,7 @@ func find(ctx context.Context, first, inner finder, text []byte, layers []escapi
 			}
 		}
 	}
-	return merge(spans), nil
+	return spans, nil
 }
 
 // merge sorts spans and joins those that overlap. A joined span is named after

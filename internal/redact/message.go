@@ -48,7 +48,7 @@ func (p *pass) each(root wire.Part, visit func(*wire.Cursor, *passage)) {
 }
 
 func (p *pass) find(f finder, text []byte) []span {
-	spans, err := find(p.ctx, f, f, text, escapings, 0)
+	spans, err := f.find(p.ctx, text, escapings, 0)
 	if p.proceed(len(spans)) {
 		p.err = err
 	}
@@ -65,12 +65,10 @@ func (p *pass) proceed(spans int) bool {
 	return p.err == nil
 }
 
-// Secrets of these lengths are masked wherever else the message has them, since
-// the other copy may lack the words that gave the first one away.
-const (
-	minCopyInText = 12
-	minCopyAlone  = 6
-)
+// A distinctive secret is masked wherever else the message has it, since the other
+// copy may lack the words that gave the first one away. Inside a longer text, it
+// must have this length.
+const minCopyInText = 12
 
 func (p *pass) findSecrets(root wire.Part) {
 	ruleBySecret := map[string]string{}
@@ -82,13 +80,13 @@ func (p *pass) findSecrets(root wire.Part) {
 				lines = p.Scanner.NewStream()
 			}
 			if lines != nil {
-				spans, _ := find(p.ctx, lines.Find, nil, text.text(), nil, 0) // the next scan notices the deadline
+				spans, _ := finder(lines.Find).findPlain(p.ctx, text.text(), 0) // the next scan notices the deadline
 				text.spans = append(text.spans, spans...)
 			}
 		}
 		for _, s := range text.spans {
 			for _, secret := range append(secrets.Lines(s.secret), s.secret) {
-				if len(secret) >= minCopyAlone && ruleBySecret[secret] == "" && secrets.Distinctive(secret) {
+				if ruleBySecret[secret] == "" && secrets.Distinctive(secret) {
 					ruleBySecret[secret] = s.rule
 				}
 			}

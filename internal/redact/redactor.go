@@ -48,10 +48,13 @@ func (r *Redactor) line(first finder, line string, keep int) (masked, rest strin
 	ctx, cancel := r.deadline(context.Background())
 	defer cancel()
 	text := []byte(line)
-	spans, err := find(ctx, first, r.Scanner.Find, text, escapings, 0)
-	if err != nil {
+	// A stream must see each line once, so the escapes are left to the scanner.
+	plain, err := first.findPlain(ctx, text, 0)
+	escaped, escapedErr := finder(r.Scanner.Find).findEscaped(ctx, text, escapings, 0)
+	if err != nil || escapedErr != nil {
 		return unscanned, ""
 	}
+	spans := merge(append(plain, escaped...))
 	cut := max(0, len(line)-keep)
 	for limit := min(len(line), cut+utf8.UTFMax); cut < limit && !utf8.RuneStart(line[cut]); {
 		cut++
