@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mcphost/mcphost/internal/state"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // These bound a server's file. Past a copy's bounds, its digest is still kept.
@@ -44,9 +45,11 @@ type definition struct {
 
 func (d definition) exists() bool { return d.Digest != "" }
 
+func (d definition) valid() bool { return d.Copy == "" || wire.ParseValue([]byte(d.Copy)).Exists() }
+
 func (r *record) valid() bool {
 	for _, e := range r.Entries {
-		if !e.Pinned.exists() && !e.Pending.exists() {
+		if !e.Pinned.exists() && !e.Pending.exists() || !e.Pinned.valid() || !e.Pending.valid() {
 			return false
 		}
 	}

@@ -84,12 +84,21 @@ func (p *Pins) sight(f fingerprint, name string, value wire.Value) sighting {
 	return sighting{f, name, sync.OnceValues(func() (string, definition) {
 		seen := definition{Digest: f.digest, Seen: time.Now().UTC().Truncate(time.Second)}
 		if canonical := value.Canonical(); len(canonical) <= maxCopy {
-			seen.Copy = p.mask(string(canonical))
+			seen.Copy = string(p.masked(canonical).Raw())
 		}
-		shown := wire.ParseValue([]byte(p.mask(string(wire.Quote(name))))).Text()
+		shown := p.masked(wire.Quote(name)).Text()
 		if len(shown) > maxName {
 			shown = strings.ToValidUTF8(shown[:maxName], "") + "…"
 		}
 		return shown, seen
 	})}
+}
+
+// masked returns valid JSON even if the mask gives up and says so in plain text.
+func (p *Pins) masked(text []byte) wire.Value {
+	masked := p.mask(string(text))
+	if value := wire.ParseValue([]byte(masked)); value.Exists() {
+		return value
+	}
+	return wire.ParseValue(wire.Quote(masked))
 }

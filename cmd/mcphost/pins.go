@@ -1,0 +1,130 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/pin"
+)
+
+func pinsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "pins",
+		Short: "Review and accept changes to servers' tools",
+		Long: `mcphost pins each server's tools and instructions when it first sees them. These
+commands show what has changed since. NAME is a server's name or id.`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("there is no command %q; mcphost pins has list, diff and accept", args[0])
+			}
+			return cmd.Help()
+		},
+	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath())
+	})
+	cmd.AddCommand(pinsListCommand(), pinsDiffCommand(), pinsAcceptCommand())
+	return cmd
+}
+
+func pinsListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "list [NAME]", Short: "List the servers that have pins",
+		Args: cobra.MaximumNArgs(1), ValidArgsFunction: completePins,
+	}
+	asJSON := cmd.Flags().Bool("json", false, `print {"servers": [...]}`)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return reportPins(cmd, args, func(servers []pin.Summary) error { return printPinList(cmd.OutOrStdout(), servers, *asJSON) })
+	}
+	return cmd
+}
+
+func pinsDiffCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "diff [NAME [TOOL...]]", Short: "Show how tools and instructions differ from their pins",
+		ValidArgsFunction: completePins,
+	}
+	asJSON := cmd.Flags().Bool("json", false, `print {"changes": [...]}`)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return reportPins(cmd, args, func(servers []pin.Summary) error {
+			w := cmd.OutOrStdout()
+			if *asJSON {
+				return printChangesJSON(w, "changes", servers)
+			}
+			if printChanges(w, servers) == 0 {
+				return printText(w, "Nothing differs from its pin.")
+			}
+			return printText(w, "Accept with: mcphost pins accept NAME [TOOL...]")
+		})
+	}
+	return cmd
+}
+
+func pinsAcceptCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "accept NAME [TOOL...]", Short: "Show a server's changes, and pin them",
+		Long: `Show a server's changes, and pin exactly what was shown. With no TOOL, that is all
+of them. The word "instructions" stands for the server's instructions.`,
+		ValidArgsFunction: completePins,
+	}
+	asJSON := cmd.Flags().Bool("json", false, `print {"accepted": [...]}, and the diff on stderr`)
+	confirm := addConfirmation(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("name the server whose changes to accept; mcphost pins diff shows them all")
+		}
+		store := pin.OpenStore(reportTo(cmd))
+		all, readErr := store.Servers()
+		servers, err := selectPins(all, args)
+		if err != nil {
+			return failure{1, errors.Join(readErr, err)}
+		}
+		servers = slices.DeleteFunc(servers, func(s pin.Summary) bool { return len(s.Changes) == 0 })
+		if len(servers) > 1 {
+			return ambiguousServer(args[0], servers)
+		}
+		w := cmd.OutOrStdout()
+		if *asJSON {
+			w = cmd.ErrOrStderr()
+		}
+		outcome := "Nothing differs from its pin."
+		if count := printChanges(w, servers); count > 0 {
+			if err := confirm("Accept " + countChanges(count) + "?"); err != nil {
+				return err
+			}
+			if err := store.Accept(servers[0].Server, servers[0].Changes...); err != nil {
+				return failure{1, err}
+			}
+			outcome = "Accepted " + countChanges(count) + "."
+		}
+		if *asJSON {
+			return printChangesJSON(cmd.OutOrStdout(), "accepted", servers)
+		}
+		return printText(w, outcome)
+	}
+	return cmd
+}
+
+// reportPins shows the servers that can be read, even if it then fails for one that cannot.
+func reportPins(cmd *cobra.Command, args []string, show func([]pin.Summary) error) error {
+	all, readErr := pin.OpenStore(reportTo(cmd)).Servers()
+	servers, err := selectPins(all, args)
+	if err == nil {
+		err = show(servers)
+	}
+	if err := errors.Join(readErr, err); err != nil {
+		return failure{1, err}
+	}
+	return nil
+}
+
+func reportTo(cmd *cobra.Command) func(format string, args ...any) {
+	return func(format string, args ...any) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "mcphost:", oplog.Line(fmt.Sprintf(format, args...)))
+	}
+}
