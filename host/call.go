@@ -88,7 +88,6 @@ func (r *relay) noteInterim(c *call, result wire.Value) {
 // judgeCall decides on a tools/call, and counts it if it may pass. It returns the
 // message to forward, also with a refusal that a person's approval would lift.
 func (r *relay) judgeCall(m *wire.Message, c *call) (*wire.Message, *refusal) {
-	c.tool = r.recheckPin(c.tool)
 	params := m.Whole(m.Method).Member("params")
 	arguments := params.Get("arguments")
 	if err := c.tool.CheckArguments(arguments); err != nil {

@@ -45,6 +45,9 @@ func (r *relay) findTool(c *call, waited *listing) (bool, *refusal) {
 	if r.tools != nil && r.tools.age == r.toolsAge && (!judged || !r.tools.expired()) {
 		c.tool = r.tools.Find(c.Tool)
 	}
+	if judged && c.tool != nil && c.tool.Changed && r.pins.Accepted(c.tool.Definition) {
+		c.tool = nil // its change seems to have been accepted since, which a new listing will show
+	}
 	if c.tool == nil && waited != nil {
 		c.tool = waited.Find(c.Tool)
 	}

@@ -70,14 +70,6 @@ func (r *relay) pinInstructions(instructions wire.Value) ([]wire.Edit, *refusal)
 	return nil, r.pinFailure(err)
 }
 
-// recheckPin notices that a change has been accepted since the tool was listed.
-func (s *setup) recheckPin(t *catalog.Tool) *catalog.Tool {
-	if t.Changed && s.pins.Accepted(t.Definition) {
-		return catalog.Listed(t.Definition, false)
-	}
-	return t
-}
-
 // unpinned refuses a tool that --pins enforce keeps from the client.
 func (s *setup) unpinned(t *catalog.Tool) *refusal {
 	var f *refusal

@@ -5,6 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/mcphost/mcphost/internal/pin"
 )
 
 const (
@@ -59,6 +62,43 @@ func TestChangedToolIsHiddenUnderEnforce(t *testing.T) {
 		g.server.send(reply(`2`, toolPage("", altered, tool("b"), tool("new"))))
 		g.client.expect(reply(`2`, toolPage("", tool("b"))))
 		g.toServer(callTool(`3`, "b", `{}`))
+	})
+}
+
+func TestAcceptingAChangeReachesARunningRelay(t *testing.T) {
+	pinServer(t)
+	relayTest(t, Config{Pins: "enforce"}, func(g *rig) {
+		const tagged = `{"_meta":{"io.modelcontextprotocol/subscriptionId":0}}`
+		g.toServer(ask(`0`, "subscriptions/listen", `{"notifications":{"toolsListChanged":true}}`))
+		g.toClient(notify("notifications/subscriptions/acknowledged", tagged))
+		g.list(altered)
+		time.Sleep(time.Minute)
+		g.client.expectNothing()
+
+		store := pin.OpenStore(g.t.Errorf)
+		servers, err := store.Servers()
+		if err != nil || len(servers) != 1 {
+			g.t.Fatalf("pinned: %+v, %v", servers, err)
+		}
+		if err := store.Accept(servers[0].Server, servers[0].Changes...); err != nil {
+			g.t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		g.client.expect(notify("notifications/tools/list_changed", tagged))
+		g.client.send(callTool(`1`, "a", `{}`))
+		g.server.serveList("", altered)
+		g.server.expect(callTool(`1`, "a", `{}`))
+		g.client.expectNothing()
+	})
+}
+
+func TestSecondDefinitionUnderAPinnedName(t *testing.T) {
+	pinServer(t)
+	relayTest(t, Config{Pins: "enforce"}, func(g *rig) {
+		g.list(altered, pinned)
+		g.client.send(callTool(`1`, "a", `{}`))
+		g.server.serveList("", altered, pinned)
+		g.client.expectRefusal(`1`, "result denied not_run")
 	})
 }
 

@@ -13,11 +13,7 @@ import (
 	"github.com/mcphost/mcphost/internal/oplog"
 )
 
-func openApprovals(cmd *cobra.Command) *approval.Store {
-	return approval.Open(func(format string, args ...any) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "mcphost:", oplog.Line(fmt.Sprintf(format, args...)))
-	})
-}
+func openApprovals(cmd *cobra.Command) *approval.Store { return approval.Open(reportTo(cmd)) }
 
 func approvalsCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/pin"
 )
 
@@ -121,10 +120,4 @@ func reportPins(cmd *cobra.Command, args []string, show func([]pin.Summary) erro
 		return failure{1, err}
 	}
 	return nil
-}
-
-func reportTo(cmd *cobra.Command) func(format string, args ...any) {
-	return func(format string, args ...any) {
-		fmt.Fprintln(cmd.ErrOrStderr(), "mcphost:", oplog.Line(fmt.Sprintf(format, args...)))
-	}
 }

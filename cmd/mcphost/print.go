@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/spf13/cobra"
 
 	"github.com/mcphost/mcphost/internal/oplog"
 )
@@ -50,4 +51,10 @@ func describeContent(content mcp.Content) string {
 		}
 	}
 	return "[content that only --json shows]"
+}
+
+func reportTo(cmd *cobra.Command) func(format string, args ...any) {
+	return func(format string, args ...any) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "mcphost:", oplog.Line(fmt.Sprintf(format, args...)))
+	}
 }
