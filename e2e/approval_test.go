@@ -77,14 +77,19 @@ func TestOneGrantIsUsedByOneProcess(t *testing.T) {
 	}
 }
 
+// watch attaches a watcher, and returns a function that waits for its next request.
+func watch(t *testing.T, home string) (nextID func() string) {
+	t.Helper()
+	p := start(t, sharingHome(command{args: []string{binaries.mcphost, "approvals", "--watch", "--json"}}, home))
+	t.Cleanup(func() { _ = p.cmd.Process.Kill() })
+	p.awaitLog("Watching")
+	return func() string { return decode[struct{ ID string }](t, p.readLine()).ID }
+}
+
 func TestWatchParksACallUntilItIsApproved(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
-	watch := start(t, sharingHome(command{args: []string{binaries.mcphost, "approvals", "--watch", "--json"}}, home))
-	t.Cleanup(func() { _ = watch.cmd.Process.Kill() })
-	watch.awaitLog("Watching")
-	next := func() string { return decode[struct{ ID string }](t, watch.readLine()).ID }
-
+	next := watch(t, home)
 	p := start(t, sharingHome(hosted(rogueServer(), policyFlag(t, askEveryCall), policyFlag(t, "package mcphost.launch\nask contains \"new\"")), home))
 	inHome(t, home, "approve", "--yes", next())
 	p.call(1, "echo", rogueArguments{Text: "parked"})
@@ -122,4 +127,14 @@ func TestLaunchIsCheckedAgainAtARestart(t *testing.T) {
 	p.call(2, "exit", rogueArguments{})
 	p.result(2).wantRefusal(t, refusal{Code: "server_unavailable", Outcome: "unknown"})
 	refused(p)
+
+	// Nor may it change while the person is deciding.
+	next := watch(t, home)
+	p = start(t, server)
+	id := next()
+	p.awaitLog("waiting for approval")
+	install("changed again")
+	inHome(t, home, "approve", "--yes", id)
+	inHome(t, home, "reject", next())
+	p.wantStatus(126)
 }

@@ -224,16 +224,43 @@ func TestApprovalDoesNotOverrideAQuota(t *testing.T) {
 }
 
 func TestPendingRecordsAreCapped(t *testing.T) {
-	approvalTest(t, Config{}, "", func(g *rig, store *approval.Store) {
-		for n := range 100 {
-			g.client.send(callTool(`1`, "t", `{"n":`+strconv.Itoa(n)+`}`))
-			g.client.expectRefusal(`1`, "result approval_required not_run")
+	approvalTest(t, Config{}, withForms, func(g *rig, store *approval.Store) {
+		for n := range 110 {
+			g.client.send(reply(g.prompted(callTool(`0`, "t", `{"n":`+strconv.Itoa(n)+`}`)), `{"action":"decline"}`))
+			g.client.expectRefusal(`0`, "result approval_declined not_run")
 		}
-		g.client.send(callTool(`1`, "t", `{}`))
-		g.client.expectRefusal(`1`, "result limit pending not_run")
-		time.Sleep(approval.Lifetime)
-		g.expectPending(store, 0)
+		g.expectPending(store, 100)
+		for n := range 100 { // these push out the ones that nothing waits on
+			g.prompted(callTool(strconv.Itoa(n), "t", `{}`))
+		}
+		g.client.send(callTool(`100`, "t", `{}`))
+		g.client.expectRefusal(`100`, "result limit pending not_run")
 	})
+}
+
+func TestIdenticalCallsEachHaveTheirAnswer(t *testing.T) {
+	approvalTest(t, Config{}, withForms, func(g *rig, _ *approval.Store) {
+		first, second, third := g.prompted(callTool(`1`, "t", `{}`)), g.prompted(callTool(`2`, "t", `{}`)), g.prompted(callTool(`3`, "t", `{}`))
+		g.client.send(reply(first, decided("once")) + "\n" + reply(second, decided("once")))
+		g.server.expectRequest("tools/call")
+		g.server.expectRequest("tools/call")
+		g.client.send(reply(third, decided("reject")))
+		g.client.expectRefusal(`3`, "result approval_declined not_run")
+		g.server.expectNothing()
+	})
+}
+
+func TestNewReasonAsksAgain(t *testing.T) {
+	approvalTest(t, Config{}, withForms, func(g *rig, _ *approval.Store) {
+		prompt := g.prompted(callTool(`1`, "t", `{}`))
+		g.toClient(notify("notifications/taint", `{}`))
+		g.client.send(reply(prompt, decided("once")))
+		if _, params := g.client.expectRequest("elicitation/create"); !strings.Contains(params, "Reason: tainted") {
+			g.t.Errorf("asked %s", params)
+		}
+		g.server.expectNothing()
+	}, "package mcphost.message\nlabel contains \"tainted\" if input.method == \"notifications/taint\"",
+		"package mcphost.call\nask contains label if some label in input.session.labels")
 }
 
 func TestDryRunDoesNotAsk(t *testing.T) {

@@ -23,8 +23,8 @@ func (c *call) record(event, verdict string) audit.Record {
 	c.trail.Lock()
 	defer c.trail.Unlock()
 	return audit.Record{
-		Event: event, Verdict: verdict, Call: c.number, Tool: c.Tool, Arguments: c.digest,
-		ApprovalID: c.approvalID, Redactions: c.redactions, Duration: time.Since(c.started),
+		Event: event, Verdict: verdict, Call: c.number, Tool: c.label, Arguments: c.digest,
+		ApprovalID: c.approved.ID, Redactions: c.redactions, Duration: time.Since(c.started),
 	}
 }
 
@@ -54,7 +54,11 @@ func canonicalArguments(m *wire.Message) []byte {
 // auditForwarding records a call before the server can see it.
 func (s *setup) auditForwarding(c *call, m *wire.Message) *refusal {
 	s.noteArguments(c, m)
-	return s.mustNote(c.record("call", "forwarded"))
+	record := c.record("call", "forwarded")
+	if c.lifted != nil {
+		record.Reasons, record.Sources = c.lifted.Reasons, c.lifted.sources
+	}
+	return s.mustNote(record)
 }
 
 // auditEnd records how a request ended, if it is a call.

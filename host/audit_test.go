@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcphost/mcphost/internal/approval"
 	"github.com/mcphost/mcphost/internal/audit"
+	"github.com/mcphost/mcphost/internal/mcptest"
 )
 
 func TestAuditTrail(t *testing.T) {
@@ -41,7 +42,7 @@ func TestAuditTrail(t *testing.T) {
 	for _, want := range []string{
 		"approval 1 t pending [policy.rego] map[] 0s",
 		"approval 1 t once [client] map[] 0s",
-		"call 1 t forwarded [] map[] 0s",
+		"call 1 t forwarded [policy.rego] map[] 0s",
 		"result 1 t delivered [] map[github-pat:1] 1s",
 		"call 2 t refused denied [policy.rego] map[] 0s",
 		"limit 0 limit depth [] map[] 0s",
@@ -53,5 +54,16 @@ func TestAuditTrail(t *testing.T) {
 	}
 	if text, _ := os.ReadFile(config.Audit); strings.Contains(string(text), "matter") || strings.Contains(string(text), token) || len(digests) != 3 {
 		t.Errorf("with the digests %v, the log is:\n%s", digests, text)
+	}
+}
+
+func TestStoredCommandHoldsNoSecret(t *testing.T) {
+	s := newSetup(Config{Command: strings.Fields("server --api-key a1 --password=b2 -e TOKEN=c3 --auth --port 80 " + token), Audit: "off"})
+	if err := s.load(t.Context(), func() {}); err != nil {
+		t.Fatal(err)
+	}
+	const want = "server --api-key … --password=… -e TOKEN=… --auth --port 80 <github-pat>"
+	if got := mcptest.ShortMarkers(strings.Join(s.identity.Command, " ")); got != want {
+		t.Errorf("got %s", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcphost/mcphost/internal/approval"
 	"github.com/mcphost/mcphost/internal/catalog"
 	"github.com/mcphost/mcphost/internal/redact"
 	"github.com/mcphost/mcphost/internal/session"
@@ -23,6 +24,7 @@ type call struct {
 	// These are set while it is on its way to the server.
 	filtered *wire.Message // as the plugins left it; they see a call only once
 	asked    *refusal      // why they want a person to approve it
+	lifted   *refusal      // the ask that an approval has lifted
 	reply    *promptReply  // the answer to our prompt that it has brought
 
 	// These are for the audit log. A timeout may read them at any moment.
@@ -35,9 +37,9 @@ type call struct {
 // attempts is what the retries of an input_required call have in common.
 type attempts struct {
 	*session.Call
-	number     int
-	approved   string // the binding of the arguments that a person has approved
-	approvalID string
+	number   int
+	label    string          // the tool's name for people and logs: masked, and of bounded size
+	approved approval.Record // what a person has approved, if anything
 }
 
 // A retryKey identifies the retry that an input_required answer invites.
@@ -53,6 +55,7 @@ func newRetryKey(tool string, body wire.Value) retryKey {
 // newCall starts a call. A retry that the server has invited continues the
 // earlier one, once; anything else that claims to be a retry counts as new.
 func (r *relay) newCall(tool string, params wire.Value) *call {
+	label := shorten(r.maskText(tool), maxLabel)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if params.Get("requestState").IsSet() || params.Get("inputResponses").IsSet() {
@@ -63,7 +66,7 @@ func (r *relay) newCall(tool string, params wire.Value) *call {
 		}
 	}
 	r.callCount++
-	return &call{attempts: attempts{Call: &session.Call{Server: r.Name, Tool: tool}, number: r.callCount}, started: time.Now()}
+	return &call{attempts: attempts{Call: &session.Call{Server: r.Name, Tool: tool}, number: r.callCount, label: label}, started: time.Now()}
 }
 
 // noteInterim records the retry or the task that will continue a call.
@@ -108,6 +111,8 @@ func (r *relay) judgeCall(m *wire.Message, c *call) (*wire.Message, *refusal) {
 		f = cmp.Or(asked, c.reply.to.asked)
 	case asked != nil && !r.isApproved(c, m, asked.Reasons):
 		f = asked
+	default:
+		c.lifted = asked
 	}
 	return m, j.conclude(f)
 }

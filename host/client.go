@@ -80,14 +80,12 @@ func (r *relay) clientRequest(l *link, m *wire.Message) step {
 	}
 	if m.Method == wire.MethodInitialize {
 		r.noteClient(m.Params.Get("clientInfo"))
+		r.canPrompt = offersForms(m.Params.Get("capabilities"))
 	} else if info := m.Params.Get("_meta").Get(wire.MetaClient); info.IsObject() {
 		r.noteClient(info)
 	}
 
 	r.mu.Lock()
-	if m.Method == wire.MethodInitialize {
-		r.canPrompt = offersForms(m.Params.Get("capabilities"))
-	}
 	f := r.open(req)
 	r.mu.Unlock()
 	if f != nil {

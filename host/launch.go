@@ -39,6 +39,9 @@ func (r *relay) launch() (serverConn, error) {
 		return nil, cannotRun(err)
 	}
 	f, err := r.judgeLaunch(path)
+	if errors.Is(err, errApprovedLater) {
+		return r.launch()
+	}
 	if err != nil {
 		return nil, &ExitError{126, err}
 	}
@@ -94,14 +97,20 @@ func (r *relay) judgeLaunch(path string) (*refusal, error) {
 		if err != nil {
 			return nil, err
 		}
-		f = r.approveLaunch(j.asked, path, sum, cwd)
+		if f, err = r.approveLaunch(j.asked, path, sum, cwd); err != nil {
+			return nil, err
+		}
 	}
 	return j.conclude(f), nil
 }
 
+// errApprovedLater has a launch judged again, since the executable may have changed
+// while the person was deciding.
+var errApprovedLater = errors.New("the launch was approved after a wait")
+
 // approveLaunch returns nil if a person has approved this very launch. It waits
 // for that only while someone is watching.
-func (r *relay) approveLaunch(asked *refusal, path, sum, cwd string) *refusal {
+func (r *relay) approveLaunch(asked *refusal, path, sum, cwd string) (*refusal, error) {
 	names := environmentNames()
 	q := &question{
 		asked: asked,
@@ -116,16 +125,20 @@ func (r *relay) approveLaunch(asked *refusal, path, sum, cwd string) *refusal {
 		),
 	}
 	v := r.submit(q)
-	for deadline := time.Now().Add(parkTime); v == waiting && time.Now().Before(deadline) && r.approvals.Watched(); v = r.poll(q) {
-		select {
-		case <-time.After(pollInterval):
-		case <-r.ctx.Done():
-			return errSessionEnded()
-		case <-r.stopping:
-			return errSessionEnded()
-		}
+	if v != waiting || q.id == "" || !r.approvals.Watched() {
+		return q.refusal(v), nil
 	}
-	return q.refusal(v)
+	r.logf("the launch is waiting for approval; answer with: mcphost approve %s", q.id)
+	for deadline := time.Now().Add(parkTime); v == waiting && time.Now().Before(deadline) && r.approvals.Watched() && !r.clientHungUp(); v = r.poll(q) {
+		if r.ctx.Err() != nil || isClosed(r.stopping) {
+			return errSessionEnded(), nil
+		}
+		time.Sleep(pollInterval)
+	}
+	if v == granted {
+		return nil, errApprovedLater
+	}
+	return q.refusal(v), nil
 }
 
 func environmentNames() []string {

@@ -80,9 +80,7 @@ func (r *relay) pluginVerdict(plugin *filter.Filter, outcome filter.Outcome, err
 	case outcome.Action == plugins.Deny:
 		return r.denial(cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason"))
 	case outcome.Action == plugins.Ask:
-		f := r.denial(cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason"))
-		f.Code = codeApprovalRequired
-		return f
+		return r.approvalRequired(cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason"))
 	}
 	return nil
 }

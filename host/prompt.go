@@ -34,7 +34,7 @@ func offersForms(capabilities wire.Value) bool {
 
 func (s *setup) promptParams(q *question) []byte {
 	var text strings.Builder
-	fmt.Fprintf(&text, "mcphost: allow this call?\n\nServer: %s\nTool: %s\n", oplog.Visible(s.Name), oplog.Visible(q.call.Tool))
+	fmt.Fprintf(&text, "mcphost: allow this call?\n\nServer: %s\nTool: %s\n", oplog.Visible(s.Name), oplog.Visible(q.call.label))
 	for _, reason := range q.asked.Reasons {
 		fmt.Fprintf(&text, "Reason: %s\n", oplog.Visible(reason))
 	}

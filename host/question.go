@@ -33,19 +33,24 @@ const (
 // A grant lets a tool be called for one reason, for the rest of the session.
 type grant struct{ tool, reason string }
 
-func (r *relay) grantedForSession(tool string, reasons []string) bool {
+// grantedForSession also notes on c which approval it passes under.
+func (r *relay) grantedForSession(c *call, reasons []string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	var id string
 	for _, reason := range reasons {
-		if !r.sessionGrants[grant{tool, reason}] {
+		var ok bool
+		if id, ok = r.sessionGrants[grant{c.Tool, reason}]; !ok {
 			return false
 		}
 	}
+	c.approved = approval.Record{ID: id}
 	return true
 }
 
 // submit uses up an approval if there is one, and otherwise has a record wait.
 func (r *relay) submit(q *question) verdict {
+	q.wanted.ID = q.id
 	record, err := r.approvals.Submit(q.wanted, q.details)
 	q.id = record.ID
 	switch {
@@ -102,14 +107,23 @@ func (r *relay) settle(q *question, record approval.Record) verdict {
 	if q.call != nil {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		q.call.approved, q.call.approvalID = q.wanted.Binding, q.id
+		q.call.approved = approval.Record{ID: q.id, Binding: q.wanted.Binding, Reasons: record.Reasons}
 		for _, reason := range record.Reasons {
 			if record.Decision == approval.Session {
-				r.sessionGrants[grant{q.call.Tool, reason}] = true
+				r.sessionGrants[grant{q.call.Tool, reason}] = q.id
 			}
 		}
 	}
 	return granted
+}
+
+// release leaves a record to be answered by hand, once its call has been refused.
+func (r *relay) release(q *question) {
+	if q.id != "" && !q.wanted.HeldUntil.IsZero() {
+		if err := r.approvals.Release(q.id); err != nil {
+			r.logf("%v", err)
+		}
+	}
 }
 
 func (r *relay) withdraw(q *question) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"strings"
 	"sync"
 
 	"github.com/mcphost/mcphost/internal/audit"
@@ -48,6 +49,24 @@ func (s *setup) maskText(text string) string {
 		return text
 	}
 	return s.redactor.Text(text)
+}
+
+// maskCommand returns the server's command without its secrets, which may be known
+// only by the flag before them.
+func (s *setup) maskCommand() []string {
+	masked := make([]string, len(s.Command))
+	for i, word := range s.Command {
+		name, _, assigns := strings.Cut(word, "=")
+		switch flag := s.Command[max(i-1, 0)]; {
+		case assigns && secrets.IsSecretName(name):
+			masked[i] = s.redactor.Text(name) + "=…"
+		case i > 1 && strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") && secrets.IsSecretName(flag) && !strings.HasPrefix(word, "-"):
+			masked[i] = "…"
+		default:
+			masked[i] = s.redactor.Text(word)
+		}
+	}
+	return masked
 }
 
 // writeBack refuses arguments that hold one of this user's markers.

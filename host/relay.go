@@ -3,6 +3,7 @@ package host
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -21,6 +22,7 @@ type relay struct {
 	toClient     *outbox
 	fromClient   *backlog
 	session      *session.Session
+	id           string                 // tells this session from others, in approvals
 	serverInput  []byte                 // input.server
 	clientInput  atomic.Pointer[[]byte] // input.client
 	meters       *meters
@@ -31,7 +33,8 @@ type relay struct {
 
 	// lane is held while a message of the client is examined, so that held
 	// messages and new ones keep their order. It is taken before mu.
-	lane sync.Mutex
+	lane      sync.Mutex
+	canPrompt bool // the client declared form elicitation in its handshake; guarded by lane
 
 	// mu guards the rest. It is never held while a policy runs or a peer is waited for.
 	mu             sync.Mutex
@@ -48,9 +51,9 @@ type relay struct {
 	toolsAge       int          // grows whenever the tools may have changed
 	hiddenTools    []wire.Value // definitions that wait for "pins accept"
 	callCount      int
-	canPrompt      bool                 // the client declared form elicitation in its handshake
 	prompts        map[string]*question // those sent as input_required, by requestState
-	sessionGrants  map[grant]bool
+	sessionGrants  map[grant]string     // approval ids
+	parkedBytes    int
 	tasks          recent[string, *call]
 	retries        recent[retryKey, []attempts]
 }
@@ -63,6 +66,7 @@ func newRelay(ctx context.Context, s *setup, conn wire.Conn) *relay {
 		clientHungUp:   func() bool { return false },
 		fromClient:     newBacklog(),
 		session:        new(session.Session),
+		id:             rand.Text(),
 		serverInput:    s.describeServer(),
 		meters:         newMeters(s),
 		stopping:       make(chan struct{}),
@@ -70,7 +74,7 @@ func newRelay(ctx context.Context, s *setup, conn wire.Conn) *relay {
 		clientRequests: newTable(),
 		serverRequests: newTable(),
 		prompts:        map[string]*question{},
-		sessionGrants:  map[grant]bool{},
+		sessionGrants:  map[grant]string{},
 		tasks:          recent[string, *call]{capacity: 4096},
 		retries:        recent[retryKey, []attempts]{capacity: 4096},
 	}

@@ -87,8 +87,8 @@ func (j *ruling) decide(p policy.Point, subject string, in policy.Input) *refusa
 	case err != nil:
 		f = j.policyFailure(p, subject, err)
 	case len(decision.Reasons) == 0 && len(decision.Asks) > 0:
-		ask := j.denial(decision.Asks...)
-		ask.Code, ask.sources = codeApprovalRequired, decision.Sources
+		ask := j.approvalRequired(decision.Asks...)
+		ask.sources = decision.Sources
 		j.asked = j.asked.and(j.enforce("mcphost."+string(p), subject, ask))
 	case !decision.Allowed:
 		f = j.denial(decision.Reasons...)

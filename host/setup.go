@@ -67,7 +67,7 @@ func (s *setup) load(ctx context.Context, stuck func()) (err error) {
 }
 
 func (s *setup) openState() (err error) {
-	s.identity = state.NewServer(s.Name, s.Command, s.redactor.Text)
+	s.identity = state.NewServer(s.Name, s.Command, s.maskCommand())
 	s.approvals = approval.Open(s.logf)
 	switch s.Pins {
 	case "", "warn", "enforce":

@@ -3,7 +3,9 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"time"
@@ -40,19 +42,24 @@ func watchApprovals(cmd *cobra.Command, store *approval.Store, asJSON bool) erro
 	}
 
 	for shown := map[string]bool{}; ; {
-		requests, err := pendingRequests(store, shown)
+		records, err := store.Pending()
 		if err != nil {
 			return failure{1, err}
 		}
-		for _, request := range requests {
-			shown[request.ID] = true
-			line, _ := json.Marshal(request) // its JSON has been validated
-			if !asJSON {
-				request.print(w, false)
-			} else if err := printText(w, oplog.JSON(string(line))); err != nil {
-				return err
+		waiting := map[string]bool{}
+		for _, record := range records {
+			if waiting[record.ID] = true; !shown[record.ID] {
+				if err := announce(w, store, record, asJSON); err != nil {
+					return err
+				}
 			}
 		}
+		for id := range shown {
+			if !waiting[id] {
+				fmt.Fprintf(notices, "%s is no longer waiting.\n", oplog.Line(id))
+			}
+		}
+		shown = waiting
 		select {
 		case <-cmd.Context().Done():
 			return nil
@@ -61,6 +68,20 @@ func watchApprovals(cmd *cobra.Command, store *approval.Store, asJSON bool) erro
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+func announce(w io.Writer, store *approval.Store, record approval.Record, asJSON bool) error {
+	switch request, err := describeRecord(store, record); {
+	case errors.Is(err, approval.ErrGone): // it has just been answered
+	case err != nil:
+		return failure{1, err}
+	case asJSON:
+		line, _ := json.Marshal(request) // its JSON has been validated
+		return printText(w, oplog.JSON(string(line)))
+	default:
+		request.print(w, false)
+	}
+	return nil
 }
 
 func answerTyped(store *approval.Store, line string) string {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/state"
 	"github.com/mcphost/mcphost/internal/wire"
@@ -51,6 +53,10 @@ func (s *Store) Details(id string) (Details, error) {
 // about limit bytes at most, and says what it leaves out. Long strings are cut
 // first, so that a file's content does not push its path out of sight.
 func Show(text []byte, limit int) string {
+	// Many clients spell every letter outside ASCII as an escape.
+	if plain, err := jsontext.AppendFormat(nil, text); err == nil {
+		text = plain
+	}
 	size, omitted := len(text), 0
 	if size > limit {
 		text, omitted = shortenStrings(text, limit/8)

@@ -51,6 +51,12 @@ type Record struct {
 	// Executable is the SHA-256 of the program to launch.
 	Executable string `json:"executable,omitempty"`
 
+	// Run names the client's session that asked.
+	Run string `json:"run,omitempty"`
+	// HeldUntil is set while a call waits on this very record, which is then
+	// neither shared with identical calls nor dropped to make room.
+	HeldUntil time.Time `json:"held_until,omitzero"`
+
 	Decision Decision `json:"decision,omitempty"`
 	By       string   `json:"by,omitempty"` // who answered: client, command or ui
 }
@@ -66,11 +72,13 @@ func (r *Record) sameSubject(other *Record) bool {
 
 // grants reports whether r is an approval that covers wanted.
 func (r *Record) grants(wanted *Record) bool {
-	if !r.Approved() || !r.sameSubject(wanted) {
-		return false
-	}
-	return r.Binding == wanted.Binding ||
-		r.Decision == Session && !slices.ContainsFunc(wanted.Reasons, func(reason string) bool { return !slices.Contains(r.Reasons, reason) })
+	return r.Approved() && r.sameSubject(wanted) && (r.Kind == Launch || Covers(r.Reasons, wanted.Reasons)) &&
+		(r.Binding == wanted.Binding || r.Decision == Session && r.Run == wanted.Run)
+}
+
+// Covers reports whether a person who has seen some reasons has seen all of these.
+func Covers(seen, reasons []string) bool {
+	return !slices.ContainsFunc(reasons, func(reason string) bool { return !slices.Contains(seen, reason) })
 }
 
 // newID returns an id that is short enough to type.

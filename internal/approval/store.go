@@ -8,19 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/state"
 )
-
-// A flood of calls must not fill the disk, nor crowd out another server's.
-const (
-	maxPerServer = 100
-	maxRecords   = 1000
-)
-
-// ErrFull means that no more records may wait.
-var ErrFull = errors.New("too many requests are waiting for approval")
 
 // A Store is the user's folder of approvals. It is safe for concurrent use, also
 // by many processes: each change is made to one index, under a lock.
@@ -28,6 +20,7 @@ type Store struct {
 	folder string
 	err    error // why there is no folder
 	index  state.File[index]
+	turn   sync.Mutex // spares this process's own goroutines from polling for the lock
 }
 
 type index struct {
@@ -38,7 +31,7 @@ type index struct {
 func Open(report func(format string, args ...any)) *Store {
 	folder, err := state.Folder()
 	folder = filepath.Join(folder, "approvals")
-	return &Store{folder, err, state.File[index]{
+	return &Store{folder: folder, err: err, index: state.File[index]{
 		Path: filepath.Join(folder, "index.json"), Version: 1, Report: report,
 		Valid: func(i *index) bool {
 			return !slices.ContainsFunc(i.Records, func(r *Record) bool { return r == nil || !filepath.IsLocal(r.ID) })
@@ -52,6 +45,8 @@ func (s *Store) update(change func(*index) error) error {
 	if s.err != nil {
 		return s.err
 	}
+	s.turn.Lock()
+	defer s.turn.Unlock()
 	var failure error
 	err := s.index.Update(func(i *index) bool {
 		now := time.Now()
@@ -97,72 +92,23 @@ func (i *index) find(match func(*Record) bool) *Record {
 
 func (i *index) remove(match func(*Record) bool) { i.Records = slices.DeleteFunc(i.Records, match) }
 
-// Submit asks for what wanted describes. If a person has approved it, that record
-// is returned and, for a call, used up. Otherwise the result is a pending record,
-// which identical requests share. details is JSON for the person to read.
-func (s *Store) Submit(wanted Record, details []byte) (Record, error) {
-	if wanted.Kind == Launch { // the usual case needs no writable disk
-		records, _ := s.live()
-		if grant := (&index{records}).find(func(r *Record) bool { return r.grants(&wanted) }); grant != nil {
-			return *grant, nil
-		}
-	}
-	var result Record
-	err := s.update(func(i *index) error {
-		i.remove(func(r *Record) bool { return r.sameSubject(&wanted) && r.Executable != wanted.Executable })
-		if grant := i.find(func(r *Record) bool { return r.grants(&wanted) }); grant != nil {
-			result = *grant
-			i.remove(func(r *Record) bool { return r == grant && r.Kind == Call })
-			return nil
-		}
-		now := time.Now()
-		pending := i.find(func(r *Record) bool {
-			return r.Decision == Undecided && r.sameSubject(&wanted) && r.Binding == wanted.Binding && slices.Equal(r.Reasons, wanted.Reasons)
-		})
-		if pending == nil {
-			if i.full(wanted.Server) {
-				return ErrFull
-			}
-			pending = &wanted
-			pending.ID, pending.Created = newID(), now
-			if err := s.writeDetails(pending.ID, details); err != nil {
-				return err
-			}
-			i.Records = append(i.Records, pending)
-		}
-		pending.Expires = now.Add(Lifetime)
-		result = *pending
-		return nil
-	})
-	if err != nil {
-		return Record{}, err // a grant that could not be used up is no grant
-	}
-	return result, nil
-}
-
-func (i *index) full(server state.Server) bool {
-	total, same := 0, 0
-	for _, r := range i.Records {
-		if r.Decision == Undecided {
-			total++
-			if r.Server.ID == server.ID {
-				same++
-			}
-		}
-	}
-	return total >= maxRecords || same >= maxPerServer
-}
-
 // Pending returns the records that wait for an answer, oldest first.
 func (s *Store) Pending() ([]Record, error) {
+	return s.list(func(r *Record) bool { return r.Decision == Undecided })
+}
+
+// Granted returns the approvals that stand: of launches, and of calls yet to be made.
+func (s *Store) Granted() ([]Record, error) { return s.list((*Record).Approved) }
+
+func (s *Store) list(match func(*Record) bool) ([]Record, error) {
 	records, err := s.live()
-	pending := []Record{}
+	matching := []Record{}
 	for _, r := range records {
-		if r.Decision == Undecided {
-			pending = append(pending, *r)
+		if match(r) {
+			matching = append(matching, *r)
 		}
 	}
-	return pending, err
+	return matching, err
 }
 
 // Find returns a record, whether it has been answered or not.
@@ -199,14 +145,6 @@ func (s *Store) Decide(id string, d Decision, by string) error {
 		if r.Kind == Launch && d == Once {
 			r.Expires = time.Time{}
 		}
-		return nil
-	})
-}
-
-// Withdraw removes a call's record, with any approval that it has just been given.
-func (s *Store) Withdraw(id string) error {
-	return s.update(func(i *index) error {
-		i.remove(func(r *Record) bool { return r.ID == id })
 		return nil
 	})
 }

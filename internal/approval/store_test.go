@@ -34,7 +34,7 @@ func submit(t *testing.T, s *Store, wanted Record) Record {
 }
 
 var (
-	server   = state.NewServer("s", []string{"cmd", "arg"}, strings.ToUpper)
+	server   = state.NewServer("s", []string{"cmd", "arg"}, nil)
 	aCall    = Record{Kind: Call, Server: server, Folder: "/w", Tool: "t", Reasons: []string{"r"}, Binding: "b"}
 	aLaunch  = Record{Kind: Launch, Server: server, Folder: "/w", Reasons: []string{"r"}, Binding: "b", Executable: "e"}
 	version1 = strings.ReplaceAll(`{"version":1,"records":[
@@ -70,8 +70,9 @@ func TestDamageIsNoApproval(t *testing.T) {
 
 func TestGrantIsBound(t *testing.T) {
 	for name, change := range map[string]func(*Record){
-		"command":   func(r *Record) { r.Server = state.NewServer("s", []string{"cmda", "rg"}, strings.ToUpper) },
+		"command":   func(r *Record) { r.Server = state.NewServer("s", []string{"cmda", "rg"}, nil) },
 		"folder":    func(r *Record) { r.Folder = "/x" },
+		"reason":    func(r *Record) { r.Reasons = []string{"r", "new"} },
 		"tool":      func(r *Record) { r.Tool = "u" },
 		"arguments": func(r *Record) { r.Binding = "c" },
 	} {
@@ -85,6 +86,21 @@ func TestGrantIsBound(t *testing.T) {
 		if moved.Approved() || !first.Approved() || second.Approved() {
 			t.Errorf("with another %s: %t; then the call itself: %t, and again: %t", name, moved.Approved(), first.Approved(), second.Approved())
 		}
+	}
+}
+
+func TestSessionGrantWidensOnlyForTheSessionThatAsked(t *testing.T) {
+	s, _ := newStore(t, "")
+	asked := aCall
+	asked.Run = "a"
+	if err := s.Decide(submit(t, s, asked).ID, Session, "test"); err != nil {
+		t.Fatal(err)
+	}
+	asked.Binding = "other"
+	stranger := asked
+	stranger.Run = "b"
+	if taken, used := submit(t, s, stranger), submit(t, s, asked); taken.Approved() || !used.Approved() {
+		t.Errorf("another session got %+v, and its own %+v", taken, used)
 	}
 }
 
@@ -110,6 +126,12 @@ func TestArgumentsAreKeptOnlyUntilTheAnswer(t *testing.T) {
 	}
 	if _, err := s.Details(id); !errors.Is(err, ErrGone) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestShowSpellsOnlyWhatIsInvisible(t *testing.T) {
+	if got := Show([]byte(`["\u043e\/\u200b`+"\ufe0f\U000E0041"+`",1.0]`), 100); got != "[\n  \"о/\\u200b\\ufe0f\\udb40\\udc41\",\n  1.0\n]" {
+		t.Errorf("got %s", got)
 	}
 }
 

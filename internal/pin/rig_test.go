@@ -11,7 +11,7 @@ import (
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
-var testServer = state.NewServer("notes", []string{"notes-server"}, func(word string) string { return word })
+var testServer = state.NewServer("notes", []string{"notes-server"}, []string{"notes-server"})
 
 // A rig is a home folder, and one process's pins in it.
 type rig struct {

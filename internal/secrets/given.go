@@ -47,7 +47,7 @@ func valueSecrets(rules []*rule, name, value string) []string {
 	if len(value) > 2 && strings.ContainsAny(value[:1], `"'`) && value[len(value)-1] == value[0] {
 		value = value[1 : len(value)-1] // as docker's --env-file leaves them
 	}
-	if isSecretName(name) || isSecretID(name, value) {
+	if IsSecretName(name) || isSecretID(name, value) {
 		secrets = append(secrets, namedSecrets(value)...)
 	}
 	var decoded any
@@ -114,7 +114,7 @@ func urlSecrets(u *url.URL) (secrets []string) {
 		secrets = append(secrets, u.User.Username())
 	}
 	for name, values := range u.Query() {
-		if isSecretName(name) {
+		if IsSecretName(name) {
 			secrets = append(secrets, values...)
 		}
 	}

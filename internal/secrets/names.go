@@ -27,7 +27,8 @@ var (
 	}
 )
 
-func isSecretName(name string) bool {
+// IsSecretName reports whether a variable, header or flag of this name holds a secret.
+func IsSecretName(name string) bool {
 	if name == "PWD" || strings.HasPrefix(name, "GIT_CONFIG_KEY_") {
 		return false
 	}

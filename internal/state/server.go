@@ -15,13 +15,9 @@ type Server struct {
 	Command []string `json:"command"`
 }
 
-// NewServer identifies a server by its name and command.
-func NewServer(name string, command []string, mask func(string) string) Server {
-	s := Server{ID: Digest(append([]string{name}, command...)...)[:32], Name: name}
-	for _, word := range command {
-		s.Command = append(s.Command, mask(word))
-	}
-	return s
+// NewServer identifies a server by its name and command, and shows it as masked.
+func NewServer(name string, command, masked []string) Server {
+	return Server{ID: Digest(append([]string{name}, command...)...)[:32], Name: name, Command: masked}
 }
 
 // Digest returns the SHA-256 of a list of strings, in hex. It names stored

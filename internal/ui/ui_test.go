@@ -16,7 +16,7 @@ import (
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
-var notes = state.NewServer("notes\u202e", []string{"serve", "my notes"}, func(word string) string { return word })
+var notes = state.NewServer("notes\u202e", nil, []string{"serve", "my notes"})
 
 // A rig is a running Server with a home of its own.
 type rig struct {

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/mcphost/mcphost/internal/approval"
+	"github.com/mcphost/mcphost/internal/oplog"
+)
+
+// A pendingRequest is a record as the user sees it.
+type pendingRequest struct {
+	ID      string        `json:"id"`
+	Kind    approval.Kind `json:"kind"`
+	Server  string        `json:"server"`
+	Command []string      `json:"command"`
+	Folder  string        `json:"folder"`
+	Tool    string        `json:"tool,omitempty"`
+	Reasons []string      `json:"reasons"`
+	// One of these is set, unless it is too large. Then only Text is.
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Launch    json.RawMessage `json:"launch,omitempty"`
+	Text      string          `json:"text,omitempty"`
+	Created   time.Time       `json:"created"`
+	Expires   time.Time       `json:"expires,omitzero"`
+}
+
+func findRequest(store *approval.Store, id string) (pendingRequest, error) {
+	record, err := store.Find(id)
+	if err != nil {
+		return pendingRequest{}, err
+	}
+	if record.Decision != approval.Undecided {
+		return pendingRequest{}, fmt.Errorf("request %s has already been answered: %s", id, record.Decision)
+	}
+	return describeRecord(store, record)
+}
+
+func describeRecord(store *approval.Store, r approval.Record) (pendingRequest, error) {
+	details, err := store.Details(r.ID)
+	return newRequest(r, details), err
+}
+
+func newRequest(r approval.Record, details approval.Details) pendingRequest {
+	request := pendingRequest{
+		ID: r.ID, Kind: r.Kind, Server: r.Server.Name, Command: r.Server.Command, Folder: r.Folder,
+		Tool: r.Tool, Reasons: r.Reasons, Arguments: details.JSON, Text: details.Text, Created: r.Created, Expires: r.Expires,
+	}
+	if r.Kind == approval.Launch {
+		request.Arguments, request.Launch = nil, details.JSON
+	}
+	return request
+}
+
+func pendingRequests(store *approval.Store) ([]pendingRequest, error) {
+	records, err := store.Pending()
+	requests := []pendingRequest{}
+	for _, record := range records {
+		if request, err := describeRecord(store, record); err == nil { // or it has just been answered
+			requests = append(requests, request)
+		}
+	}
+	return requests, err
+}
+
+func printGranted(w io.Writer, store *approval.Store, asJSON bool) error {
+	records, err := store.Granted()
+	if err != nil {
+		return failure{1, err}
+	}
+	grants, lines := []pendingRequest{}, []string{}
+	for _, r := range records {
+		grant := newRequest(r, approval.Details{})
+		grants, lines = append(grants, grant), append(lines, oplog.Visible(fmt.Sprintf("%s  %s, in %s", r.ID, grant.subject(), r.Folder)))
+	}
+	if asJSON {
+		return printJSON(w, map[string][]pendingRequest{"approvals": grants})
+	}
+	return printText(w, cmp.Or(strings.Join(lines, "\n"), "No approval stands."))
+}
+
+func (r pendingRequest) subject() string {
+	if r.Kind == approval.Launch {
+		return "launch of " + r.Server
+	}
+	return "call of " + r.Tool + " on " + r.Server
+}
+
+// maxListed is how much of each request's arguments a list shows.
+const maxListed = 2000
+
+func (r pendingRequest) print(w io.Writer, inFull bool) {
+	label := "Arguments:"
+	if r.Kind == approval.Launch {
+		label = "Launch:"
+	}
+	command, _ := json.Marshal(r.Command) // strings always marshal
+	fmt.Fprintf(w, "%s  %s (expires in %s)\n", oplog.Visible(r.ID), oplog.Visible(r.subject()), time.Until(r.Expires).Round(time.Second))
+	fmt.Fprintf(w, "  Command: %s\n  Folder:  %s\n", oplog.Visible(string(command)), oplog.Visible(r.Folder))
+	for _, reason := range r.Reasons {
+		fmt.Fprintf(w, "  Reason:  %s\n", oplog.Visible(reason))
+	}
+	text := r.Text
+	switch {
+	case inFull || r.Kind == approval.Launch || r.Arguments != nil && len(r.Arguments) <= maxListed:
+	case r.Arguments != nil:
+		text = approval.Show(r.Arguments, maxListed) + " See them with: mcphost approvals " + r.ID
+	default:
+		text = "(too large to list) See them with: mcphost approvals " + r.ID
+	}
+	fmt.Fprintf(w, "  %s %s\n\n", label, strings.ReplaceAll(oplog.VisibleLines(text), "\n", "\n  "))
+}

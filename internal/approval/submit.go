@@ -1,0 +1,108 @@
+package approval
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/mcphost/mcphost/internal/state"
+)
+
+// A flood of calls must not fill the disk, nor crowd out another server's.
+const (
+	maxPerServer = 100
+	maxRecords   = 1000
+)
+
+// ErrFull means that no more records may wait.
+var ErrFull = errors.New("too many requests are waiting for approval")
+
+// Submit asks for what wanted describes. If a person has approved it, that record
+// is returned and, for a call, used up; the one with wanted's ID comes first.
+// Otherwise the result is a pending record. details is JSON for the person to read.
+func (s *Store) Submit(wanted Record, details []byte) (Record, error) {
+	if wanted.Kind == Launch { // the usual case needs no writable disk
+		records, _ := s.live()
+		if grant := (&index{records}).grantFor(&wanted); grant != nil {
+			return *grant, nil
+		}
+	}
+	var result Record
+	err := s.update(func(i *index) error {
+		i.remove(func(r *Record) bool { return r.sameSubject(&wanted) && r.Executable != wanted.Executable })
+		if grant := i.grantFor(&wanted); grant != nil {
+			result = *grant
+			i.remove(func(r *Record) bool { return r == grant && r.Kind == Call })
+			return nil
+		}
+		now := time.Now()
+		pending := i.find(func(r *Record) bool {
+			return r.Decision == Undecided && r.HeldUntil.Before(now) && r.sameSubject(&wanted) &&
+				r.Binding == wanted.Binding && slices.Equal(r.Reasons, wanted.Reasons)
+		})
+		if pending == nil {
+			if !i.makeRoom(wanted.Server, now) {
+				return ErrFull
+			}
+			pending = &wanted
+			pending.ID, pending.Created = newID(), now
+			if err := s.writeDetails(pending.ID, details); err != nil {
+				return err
+			}
+			i.Records = append(i.Records, pending)
+		}
+		pending.Run, pending.HeldUntil, pending.Expires = wanted.Run, wanted.HeldUntil, now.Add(Lifetime)
+		result = *pending
+		return nil
+	})
+	if err != nil {
+		return Record{}, err // a grant that could not be used up is no grant
+	}
+	return result, nil
+}
+
+func (i *index) grantFor(wanted *Record) *Record {
+	return cmp.Or(
+		i.find(func(r *Record) bool { return r.ID == wanted.ID && r.grants(wanted) }),
+		i.find(func(r *Record) bool { return r.grants(wanted) }))
+}
+
+// makeRoom drops the oldest record that nothing depends on, if a cap is reached.
+func (i *index) makeRoom(server state.Server, now time.Time) bool {
+	total, same := 0, 0
+	for _, r := range i.Records {
+		if !r.Expires.IsZero() {
+			total++
+			if r.Server.ID == server.ID {
+				same++
+			}
+		}
+	}
+	if total < maxRecords && same < maxPerServer {
+		return true
+	}
+	oldest := i.find(func(r *Record) bool {
+		return !r.Approved() && r.HeldUntil.Before(now) && (same < maxPerServer || r.Server.ID == server.ID)
+	})
+	i.remove(func(r *Record) bool { return r == oldest })
+	return oldest != nil
+}
+
+// Release notes that no call waits on a record any more.
+func (s *Store) Release(id string) error {
+	return s.update(func(i *index) error {
+		if r := i.find(func(r *Record) bool { return r.ID == id }); r != nil {
+			r.HeldUntil = time.Time{}
+		}
+		return nil
+	})
+}
+
+// Withdraw removes a call's record, with any approval that it has just been given.
+func (s *Store) Withdraw(id string) error {
+	return s.update(func(i *index) error {
+		i.remove(func(r *Record) bool { return r.ID == id })
+		return nil
+	})
+}
