@@ -30,10 +30,19 @@ var (
 
 var simpleEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
+// simpleEscape decodes the likes of \n, or returns 0. Source code has one every few
+// bytes, so loops try it before the slower decode.
+func simpleEscape(text []byte) byte {
+	if len(text) < 2 || text[0] != '\\' {
+		return 0
+	}
+	return simpleEscapes[text[1]]
+}
+
 // decodeBackslash reads JSON's escapes, and the \xNN of many languages.
 func decodeBackslash(text []byte) (rune, int) {
-	if len(text) > 1 && simpleEscapes[text[1]] != 0 {
-		return rune(simpleEscapes[text[1]]), 2
+	if c := simpleEscape(text); c != 0 {
+		return rune(c), 2
 	}
 	if r, ok := hexAfter(text, `\x`, 1); ok && r < utf8.RuneSelf {
 		return r, 4
@@ -95,6 +104,10 @@ func (e escaping) undo(raw []byte) []byte {
 	for ; i >= 0; i = bytes.IndexByte(raw, e.lead) {
 		text, raw = append(text, raw[:i]...), raw[i:]
 		for len(raw) > 0 && raw[0] == e.lead {
+			if c := simpleEscape(raw); c != 0 {
+				text, raw = append(text, c), raw[2:]
+				continue
+			}
 			r, n := e.decode(raw)
 			if raw = raw[n:]; r != nothing {
 				text = utf8.AppendRune(text, r)

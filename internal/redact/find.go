@@ -71,16 +71,18 @@ func (f finder) findEscaped(ctx context.Context, text []byte, layers []escaping,
 			if i < 0 {
 				break
 			}
-			start := from + bytes.LastIndexByte(text[from:from+i], '\n') + 1
+			if _, size := layer.decode(text[from+i:]); size == 1 { // such as the % of a format
+				from += i + 1
+				continue
+			}
+			start := bytes.LastIndexByte(text[:from+i], '\n') + 1
 			line, _, _ := bytes.Cut(text[start:], []byte("\n"))
 			from = start + len(line)
-			if decoded := layer.undo(line); len(decoded) < len(line) {
-				deeper, err := f.find(ctx, decoded, layers[n:], depth+1)
-				if err != nil {
-					return nil, err
-				}
-				spans = append(spans, layer.encoded(line, start, deeper)...)
+			deeper, err := f.find(ctx, layer.undo(line), layers[n:], depth+1)
+			if err != nil {
+				return nil, err
 			}
+			spans = append(spans, layer.encoded(line, start, deeper)...)
 			if len(spans) > 2*maxSpans {
 				return nil, ErrTooMany
 			}

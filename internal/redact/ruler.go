@@ -39,6 +39,9 @@ func (r *ruler) skipInvisible() {
 func (r *ruler) toRaw(offset int) int {
 	for r.decoded < offset && r.skipPlain(offset-r.decoded) {
 		r.skipEscape()
+		for r.decoded < offset && r.lead == '\\' && simpleEscape(r.text[r.raw:]) != 0 {
+			r.raw, r.decoded = r.raw+2, r.decoded+1
+		}
 	}
 	return r.raw
 }
