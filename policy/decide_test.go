@@ -15,8 +15,12 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+// wantDecision does not compare Sources unless want has some, since most are temporary paths.
 func wantDecision(t *testing.T, got, want Decision) {
 	t.Helper()
+	if want.Sources == nil && !got.Allowed {
+		want.Sources = got.Sources
+	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -95,6 +99,7 @@ func TestFailuresAreErrors(t *testing.T) {
 		{"allow := x if some x in input.arguments.x", `{"x":[true,false]}`, "p.rego:2: eval_conflict_error"},
 		{"allow := input.arguments.x", `{"x":"yes"}`, "p.rego:2: allow must be a boolean"},
 		{"deny := input.arguments.x", `{"x":["no"]}`, "p.rego:2: deny must be a set of strings"},
+		{"ask contains input.arguments.x", `{"x":1}`, "p.rego:2: ask must be a set of strings"},
 		{"label contains input.arguments.x", `{"x":1}`, "p.rego:2: label must be a set of strings"},
 		{deny("input.arguments.x"), `{"x":`, "input.arguments"},
 		{deny("input.arguments.x"), `{"x":[1}`, "input.arguments"},

@@ -68,6 +68,9 @@ func TestReferenceExamplesDoWhatTheySay(t *testing.T) {
 			[]fields{{"tool": `{"read_only":true}`}, callOf("create_issue", `{"owner":"acme"}`, "")},
 			[]fields{callOf("create_issue", `{"owner":"other"}`, ""), callOf("create_issue", `{}`, "")},
 		}, {
+			[]fields{{"tool": `{"name":"a","changed":false}`}},
+			[]fields{{"tool": `{"name":"a","changed":true}`}},
+		}, {
 			[]fields{{"secrets": `[{"rule":"jwt","pointer":"/arguments/a"}]`}},
 			[]fields{{"secrets": `[{"rule":"private-key","pointer":"/arguments/a"}]`}},
 		}, {

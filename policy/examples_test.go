@@ -68,6 +68,7 @@ func TestBuiltinPoliciesLoadByNameAndAsFolders(t *testing.T) {
 	}{
 		{"read-only", nil, Tool, fields{"tool": `{"name":"a","read_only":true}`}, fields{"tool": `{"name":"a","read_only":false}`}},
 		{"allow-tools", fields{"tools": `["a"]`}, Tool, fields{"tool": `{"name":"a"}`}, fields{"tool": `{"name":"b"}`}},
+		{"ask-destructive", nil, Call, fields{"tool": `{"name":"a","destructive":false}`}, fields{"tool": `{"name":"a","destructive":true}`}},
 		{"no-sampling", nil, Message, fields{"from": `"server"`, "method": `"ping"`}, fields{"from": `"server"`, "method": `"sampling/createMessage"`}},
 		{"no-secrets-out", nil, Call, fields{"secrets": `[]`}, fields{"secrets": `[{"rule":"jwt","pointer":"/arguments/a"}]`}},
 	} {

@@ -30,7 +30,10 @@ func TestRulesThatCannotApplyDoNotLoad(t *testing.T) {
 		{"package main\nx := 1", "no .rego file here has a package that mcphost evaluates"},
 		{`denny contains "no"`, "p.rego:2: rule denny is not one that mcphost evaluates, and no such rule uses it; did you mean deny?"},
 		{deny("true") + "helper if true", "p.rego:3: rule helper is not one"},
-		{`ask contains "?"`, "p.rego:2: this version does not support ask rules"},
+		{"package mcphost.result\nask contains \"?\"", "p.rego:2: ask has no effect in mcphost.result; move the rule to mcphost.call or mcphost.launch"},
+		{"package mcphost.tool\nask contains \"?\"", "ask has no effect in mcphost.tool"},
+		{"package mcphost.message\nask contains \"?\"", "ask has no effect in mcphost.message"},
+		{"ask if input.tool.destructive", "ask must be a set of strings, but is a boolean"},
 
 		// Shapes.
 		{"deny := true", "p.rego:2: deny must be a set of strings, but is a boolean"},
@@ -148,7 +151,7 @@ func TestAllProblemsAreReportedInOrder(t *testing.T) {
 		"b/y.rego": "package mcphost.tools",
 	}))
 	_, err := Load(Options{Sources: []string{"builtin:nope", "b", "a.rego"}})
-	wantError(t, err, "use one of allow-tools, no-sampling, no-secrets-out, read-only")
+	wantError(t, err, "use one of allow-tools, ask-destructive, no-sampling, no-secrets-out, read-only")
 	var places []string
 	for line := range strings.Lines(err.Error()) {
 		where, _, _ := strings.Cut(line, ": ")
