@@ -60,5 +60,14 @@ func parseEntry(line []byte) (e Entry, ok bool) {
 // torn reports whether a line was cut short, or is still being written.
 func (l line) torn() bool {
 	_, _, whole := splitHash(l.text)
-	return !whole && (!l.ended || bytes.HasSuffix(l.text, []byte(tornMark)))
+	if whole || l.ended && !bytes.HasSuffix(l.text, []byte(tornMark)) {
+		return false
+	}
+	return startsRecord(l.text) || l.text[0] == 0 // a power cut can leave zeros
+}
+
+// startsRecord allows for a record that was torn within its first bytes.
+func startsRecord(text []byte) bool {
+	start, _, _ := bytes.Cut(text[:min(len(text), len(recordStart))], []byte(tornMark[:1]))
+	return len(start) > 0 && bytes.HasPrefix([]byte(recordStart), start)
 }

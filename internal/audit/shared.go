@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -57,8 +56,7 @@ func checkStart(file *os.File) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	start, _, _ = bytes.Cut(start[:n], []byte(tornMark[:1]))
-	if !bytes.HasPrefix([]byte(recordStart), start) || n > 0 && len(start) == 0 {
+	if n > 0 && !startsRecord(start[:n]) {
 		return fmt.Errorf("%s holds something other than an audit log; name another file", file.Name())
 	}
 	return nil
