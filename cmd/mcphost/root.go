@@ -15,12 +15,13 @@ func rootCommand() *cobra.Command {
 		Short: "Stand in for an MCP server, under Rego policy",
 		Long: `mcphost stands in for an MCP server. In your client's config, put "mcphost --"
 before the server's command. mcphost runs the server, restarts it if it dies,
-leaves none of its processes behind, and passes every message through limits
-and your Rego policies. What they allow goes through unchanged.
+leaves none of its processes behind, and passes every message through limits,
+your wasm plugins and your Rego policies. It masks secrets, notices changed
+tools and keeps an audit log. All else goes through unchanged.
 
 Exit status: 0 after the client closes stdin; 1 when the server is given up on;
-2 for a bad flag or policy; 126 when the command cannot or may not be run; 127
-when it is not found.`,
+2 for a bad flag, policy or plugin; 126 when the command cannot or may not be
+run; 127 when it is not found.`,
 		Example: `  mcphost demo
   mcphost --policy builtin:read-only -- npx -y @modelcontextprotocol/server-filesystem /srv
   mcphost tools --policy policy.rego -- ./server`,
@@ -47,6 +48,6 @@ when it is not found.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nThe server's command and its own flags go after --. See %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(demoCommand(), demoServerCommand(), toolsCommand(), callCommand(), pluginCommand(), versionCommand())
+	root.AddCommand(demoCommand(), demoServerCommand(), toolsCommand(), callCommand(), approvalsCommand(), approveCommand(), rejectCommand(), uiCommand(), pinsCommand(), auditCommand(), pluginCommand(), versionCommand())
 	return root
 }
