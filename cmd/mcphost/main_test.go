@@ -76,10 +76,11 @@ func TestDocumentedCommandsRun(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, line := range regexp.MustCompile(`(?m)^mcphost .* -- mcphost demo-server$`).FindAllString(string(text), -1) {
+		for _, block := range regexp.MustCompile("(?m)^mcphost .* -- mcphost demo-server\n(mcphost .*\n)*").FindAllString(string(text), -1) {
+			commands := regexp.MustCompile("(?m)^.+$").ReplaceAllString(block, "exec $0\nstdout .")
 			ran++
 			script := filepath.Join(t.TempDir(), "example.txtar")
-			if err := os.WriteFile(script, []byte("env MCPHOST_HOME=$WORK/home\nexec "+line+"\nstdout .\n"), 0o600); err != nil {
+			if err := os.WriteFile(script, []byte("env MCPHOST_HOME=$WORK/home\n"+commands), 0o600); err != nil {
 				t.Fatal(err)
 			}
 			testscript.Run(t, testscript.Params{Files: []string{script}})

@@ -48,6 +48,9 @@ run; 127 when it is not found.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nThe server's command and its own flags go after --. See %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(demoCommand(), demoServerCommand(), toolsCommand(), callCommand(), approvalsCommand(), approveCommand(), rejectCommand(), uiCommand(), pinsCommand(), auditCommand(), pluginCommand(), versionCommand())
+	root.AddCommand(
+		demoCommand(), demoServerCommand(), toolsCommand(), callCommand(), pluginCommand(), versionCommand(),
+		approvalsCommand(), approveCommand(), rejectCommand(), uiCommand(), pinsCommand(), auditCommand(),
+	)
 	return root
 }
