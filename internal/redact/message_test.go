@@ -142,6 +142,8 @@ func TestRulesMaskEveryCopy(t *testing.T) {
 	for _, regex := range []string{`"ssn":"(\d+)"|"n":(\d+)`, `(x?)123|\d{9}`} {
 		wantMasked(t, result, strings.NewReplacer("@", "*", "#", "*", "%", `"*"`).Replace(form), Rule{Regex: regexp.MustCompile(regex), With: new("*")})
 	}
+	wantMasked(t, `{"structuredContent":{"ssn"  :"123","n":4}}`, `{"structuredContent":{"ssn"  :"*","n":"*"}}`,
+		Rule{Regex: regexp.MustCompile(`"ssn": "(\d+)"|"n": (\d)`), With: new("*")})
 	wantMasked(t, quote("{\"n\": [1, \"cut\nnext"), quote("{\"n\": \"<policy>\"\nnext"), Rule{Key: "n"})
 }
 

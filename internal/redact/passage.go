@@ -53,7 +53,7 @@ func passageAt(root wire.Part, c *wire.Cursor) (passage, bool) {
 	return passage{value: c.Value, framed: framed, start: len(unescape(member[:start+1-keyStart])), end: len(framed) - 1}, true
 }
 
-// maxName is the longest name of an array that frames each of its strings.
+// maxName is the longest name that is copied to frame a value.
 const maxName = 64
 
 var (

@@ -75,14 +75,11 @@ func (p *pass) applyRules(scope Scope) {
 				text.spans = append(text.spans, p.embeddedMembers(text.text(), keys, 0)...)
 			}
 			for _, rule := range regexes {
-				known := len(text.spans)
-				text.spans = append(text.spans, p.find(rule.find, text.text())...)
-				if text.start > 0 { // as the same member is matched in a copy that is JSON text
-					text.add(p.find(rule.find, text.framed))
+				var name wire.Value
+				if key, defined := c.Key(); !defined && !c.IsKey {
+					name = key
 				}
-				for i := range text.spans[known:] {
-					text.spans[known+i].with = rule.With
-				}
+				text.spans = append(text.spans, p.matches(rule, name, `"`, text.text())...)
 			}
 		})
 		switch name {
@@ -93,6 +90,24 @@ func (p *pass) applyRules(scope Scope) {
 		}
 		p.maskNumbers(root, regexes)
 	}
+}
+
+// matches returns the spans of a value that a regex matches: alone, or after its
+// name, as a copy that is JSON text would have it.
+func (p *pass) matches(rule Rule, name wire.Value, quote string, value []byte) []span {
+	spans := p.find(rule.find, value)
+	if name.Exists() && len(name.Raw()) <= maxName {
+		for _, colon := range []string{":", ": "} {
+			before := string(name.Raw()) + colon + quote
+			member := passage{start: len(before), end: len(before) + len(value)}
+			member.add(p.find(rule.find, slices.Concat([]byte(before), value, []byte(quote))))
+			spans = append(spans, member.spans...)
+		}
+	}
+	for i := range spans {
+		spans[i].with = rule.With
+	}
+	return merge(spans)
 }
 
 // maskNumbers masks those that a regex would match in a copy that is JSON text.
@@ -106,11 +121,8 @@ func (p *pass) maskNumbers(data wire.Part, regexes []Rule) {
 			key = scalar
 			continue
 		}
-		framed := slices.Concat(key.Raw()[:min(len(key.Raw()), maxName)], []byte(":"), scalar.Raw())
 		for _, rule := range regexes {
-			matches, _ := rule.find(p.ctx, framed)
-			inValue := len(matches) > 0 && matches[len(matches)-1].End > len(framed)-len(scalar.Raw())
-			if scalar.ID().Valid() && (inValue || rule.Regex.Match(scalar.Raw())) {
+			if scalar.IsNumber() && len(p.matches(rule, key, "", scalar.Raw())) > 0 {
 				p.maskValue(wire.Part{Value: scalar}, rule)
 			}
 		}

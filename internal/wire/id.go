@@ -21,10 +21,10 @@ func StringID(s string) ID { return ID{string(Quote(s)), Key(`"` + s)} }
 // ID reads a string or a number as an id.
 func (v Value) ID() ID {
 	raw := string(v.Raw())
-	switch c := v.first(); {
-	case c == '"':
+	switch {
+	case v.IsString():
 		return ID{raw, Key(`"` + v.Text())}
-	case c != '-' && (c < '0' || c > '9'):
+	case !v.IsNumber():
 		return ID{}
 	case raw == "-0" || bytes.ContainsAny(v.Raw(), ".eE"):
 		// Peers answer such a number in their own spelling.

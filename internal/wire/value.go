@@ -71,6 +71,9 @@ func (v Value) ObjectOrEmpty() []byte {
 // IsString reports whether the value is a string.
 func (v Value) IsString() bool { return v.first() == '"' }
 
+// IsNumber reports whether the value is a number.
+func (v Value) IsNumber() bool { return v.first() == '-' || v.first() >= '0' && v.first() <= '9' }
+
 // Bool returns a boolean's value, and otherwise for anything else.
 func (v Value) Bool(otherwise bool) bool {
 	return v.first() == 't' || otherwise && v.first() != 'f'
