@@ -77,7 +77,7 @@ func (r *relay) seekApproval(l *link, h *held, m *wire.Message, asked *refusal) 
 	}
 
 	meta := m.Params.Get("_meta")
-	modern := meta.Get(wire.MetaVersion).Exists()
+	modern := isModern(meta)
 	byResult, byRequest := modern && offersForms(meta.Get(wire.MetaCapabilities)), !modern && r.canPrompt
 	parks := !byResult && (byRequest || r.approvals.Watched())
 	if byResult || parks {

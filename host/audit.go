@@ -69,7 +69,7 @@ func (s *setup) auditEnd(req *request, event, verdict string) {
 }
 
 func (s *setup) auditRefusal(req *request, f *refusal, o outcome) {
-	record := audit.Record{Event: "refusal", From: string(req.from), Method: s.maskText(req.method)}
+	var record audit.Record
 	switch {
 	case req.call != nil && o == notRun:
 		record = req.call.record("call", "refused")
@@ -77,8 +77,11 @@ func (s *setup) auditRefusal(req *request, f *refusal, o outcome) {
 		record = req.call.record("result", "refused")
 	case req.from == client && req.method == wire.MethodCallTool: // too broken to name its tool
 		record = audit.Record{Event: "call", Verdict: "refused"}
-	case f.Limit != "":
-		record.Event = "limit"
+	default:
+		record = audit.Record{Event: "refusal", From: string(req.from), Method: s.maskText(req.method)}
+		if f.Limit != "" {
+			record.Event = "limit"
+		}
 	}
 	record.Code, record.Limit, record.Outcome = string(f.Code), f.Limit, string(o)
 	record.Reasons, record.Sources = f.Reasons, f.sources

@@ -41,12 +41,12 @@ func (r *relay) clientNoise(p wire.Packet) {
 	if len(bytes.TrimSpace(p.Raw)) == 0 {
 		return
 	}
-	f, errorCode := invalid(errNotProtocol), refusalErrorCode
+	f, errorCode := invalid(errNotProtocol), wire.CodeRefusal
 	if p.Fault != nil {
 		f = r.unreadable(p.Fault)
 	}
 	if errors.Is(p.Fault, wire.ErrNotJSON) {
-		errorCode = parseErrorCode
+		errorCode = wire.CodeParseError
 	}
 	r.logf("refused a line from the client: %s", f)
 	r.toClient.send(wire.NewError(wire.ID{}, f.errorObject(errorCode, notRun)), r.fromClient)

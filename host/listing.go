@@ -41,7 +41,7 @@ func (r *relay) forgetTools() {
 // findTool sets the tool of c, or reports that the tools must be listed first.
 // waited is the listing that c has waited for, if any. The caller holds r.mu.
 func (r *relay) findTool(c *call, waited *listing) (bool, *refusal) {
-	judged := r.policies.Has(policy.Call) || r.policies.Has(policy.Result) || r.policies.Has(policy.Tool) || r.Pins == "enforce"
+	judged := r.policies.Has(policy.Call) || r.policies.Has(policy.Result) || r.policies.Has(policy.Tool) || r.enforcesPins()
 	if r.tools != nil && r.tools.age == r.toolsAge && (!judged || !r.tools.expired()) {
 		c.tool = r.tools.Find(c.Tool)
 	}
@@ -59,7 +59,7 @@ func (r *relay) findTool(c *call, waited *listing) (bool, *refusal) {
 	case waited == nil:
 	case waited.HasOtherCase(c.Tool):
 		return false, invalid(errToolCase)
-	case waited.failure != nil && (!r.DryRun || r.Pins == "enforce"):
+	case waited.failure != nil && (!r.DryRun || r.enforcesPins()):
 		return false, waited.failure
 	case waited.failure != nil:
 		r.logf("dry run: would refuse the call of %.80q: %s", c.Tool, waited.failure)
@@ -132,10 +132,13 @@ func (r *relay) startListing(l *link, clientMeta wire.Value) {
 	})
 }
 
+// isModern reports whether a request's _meta puts it in 2026-07-28 or later.
+func isModern(meta wire.Value) bool { return meta.Get(wire.MetaVersion).Exists() }
+
 // eraOf returns the _meta that puts a request in the same protocol era as the
 // client's, or nil in the handshake era.
 func eraOf(clientMeta wire.Value) []byte {
-	if !clientMeta.Get(wire.MetaVersion).Exists() {
+	if !isModern(clientMeta) {
 		return nil
 	}
 	var members []wire.Member

@@ -59,7 +59,7 @@ const filteredTTL = 5000
 
 // hideTools returns the edits that take denied tools out of a page.
 func (j *ruling) hideTools(m *wire.Message, req *request) ([]wire.Edit, *refusal) {
-	if !j.policies.Has(policy.Tool) && j.Pins != "enforce" {
+	if !j.policies.Has(policy.Tool) && !j.enforcesPins() {
 		return nil, nil
 	}
 	var timeout *refusal
@@ -82,7 +82,7 @@ func (j *ruling) hideTools(m *wire.Message, req *request) ([]wire.Edit, *refusal
 	}
 	// The list is now this user's own, and changes when the policy does.
 	ttl := m.Result.Get("ttlMs")
-	if ttl.Exists() || m.Result.Get("cacheScope").Exists() || req.message.Params.Get("_meta").Get(wire.MetaVersion).Exists() {
+	if ttl.Exists() || m.Result.Get("cacheScope").Exists() || isModern(req.message.Params.Get("_meta")) {
 		edits = append(edits, m.Result.Set("cacheScope", wire.Quote("private")))
 		if ms, err := strconv.ParseFloat(string(ttl.Raw()), 64); err != nil || ms > filteredTTL {
 			edits = append(edits, m.Result.Set("ttlMs", []byte(strconv.Itoa(filteredTTL))))

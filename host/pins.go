@@ -11,13 +11,15 @@ import (
 
 const pinAdvice = "the operator can review that with: mcphost pins diff"
 
+func (s *setup) enforcesPins() bool { return s.Pins == "enforce" }
+
 // pinFailure refuses for a storage error only if the user has asked for pins.
 func (s *setup) pinFailure(err error) *refusal {
 	if err == nil {
 		return nil
 	}
 	s.logOnce("pins", "changes to tools cannot be tracked: %v", err)
-	if s.Pins != "enforce" {
+	if !s.enforcesPins() {
 		return nil
 	}
 	return refuse(codeStorageError, "the server's pins cannot be read or written; mcphost's log says why")
@@ -38,7 +40,7 @@ func (r *relay) pinTools(page wire.Value, index int, last bool) (map[string]bool
 		if r.logOnce("pin of "+name, "the tool %.80q is new or has changed; review it with: mcphost pins diff", name) {
 			r.note(audit.Record{Event: "pin", Verdict: "changed", Tool: r.maskText(name)})
 		}
-		if r.Pins == "enforce" && !r.pins.Accepted(definition) {
+		if r.enforcesPins() && !r.pins.Accepted(definition) {
 			hidden = append(hidden, definition.Clone())
 		}
 	}
@@ -64,7 +66,7 @@ func (r *relay) pinInstructions(instructions wire.Value) ([]wire.Edit, *refusal)
 	if changed && r.logOnce("instructions", "the server's instructions have changed; review them with: mcphost pins diff") {
 		r.note(audit.Record{Event: "pin", Verdict: "changed", Reasons: []string{"the server's instructions"}})
 	}
-	if changed && r.Pins == "enforce" && instructions.IsSet() {
+	if changed && r.enforcesPins() && instructions.IsSet() {
 		return []wire.Edit{instructions.Replace(wire.Quote("mcphost: this server's instructions are withheld because they have changed; " + pinAdvice))}, nil
 	}
 	return nil, r.pinFailure(err)
@@ -74,7 +76,7 @@ func (r *relay) pinInstructions(instructions wire.Value) ([]wire.Edit, *refusal)
 func (s *setup) unpinned(t *catalog.Tool) *refusal {
 	var f *refusal
 	switch {
-	case s.Pins != "enforce":
+	case !s.enforcesPins():
 		return nil
 	case t.Changed:
 		f = refuse(codeDenied, "the tool is new or its definition has changed; %s", pinAdvice)

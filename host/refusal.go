@@ -35,12 +35,6 @@ const (
 	unknown outcome = "unknown"
 )
 
-// JSON-RPC error codes.
-const (
-	refusalErrorCode = -31001
-	parseErrorCode   = -32700
-)
-
 // namespace starts the ids and keys that only mcphost may use.
 const namespace = "mcphost/"
 
@@ -173,7 +167,7 @@ func (s *setup) answer(req *request, f *refusal, o outcome) []byte {
 	if req.from == client && req.id.Valid() && (req.method == wire.MethodCallTool || req.method == wire.MethodTaskResult && o == ran) {
 		return wire.NewResult(req.id, f.toolResult(o))
 	}
-	return wire.NewError(req.id, f.errorObject(refusalErrorCode, o))
+	return wire.NewError(req.id, f.errorObject(wire.CodeRefusal, o))
 }
 
 // drop logs that a notification is not forwarded.

@@ -94,7 +94,7 @@ func (r *relay) run(dial dialer) error {
 		r.explainToClient(refused.refusal)
 		return err
 	}
-	if r.Pins == "enforce" {
+	if r.enforcesPins() {
 		r.workers.Go(r.watchPins)
 	}
 	first := r.connect(conn)

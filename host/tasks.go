@@ -65,7 +65,7 @@ func withhold(task wire.Value, f *refusal) []wire.Edit {
 	var edits []wire.Edit
 	for _, member := range []wire.Member{
 		{Name: "result", JSON: f.toolResult(ran)},
-		{Name: "error", JSON: f.errorObject(refusalErrorCode, ran)},
+		{Name: "error", JSON: f.errorObject(wire.CodeRefusal, ran)},
 		{Name: "statusMessage", JSON: f.text()},
 	} {
 		if value := task.Get(member.Name); value.IsSet() {

@@ -98,9 +98,8 @@ func (r pendingRequest) print(w io.Writer, inFull bool) {
 	if r.Kind == approval.Launch {
 		label = "Launch:"
 	}
-	command, _ := json.Marshal(r.Command) // strings always marshal
 	fmt.Fprintf(w, "%s  %s (expires in %s)\n", oplog.Visible(r.ID), oplog.Visible(r.subject()), time.Until(r.Expires).Round(time.Second))
-	fmt.Fprintf(w, "  Command: %s\n  Folder:  %s\n", oplog.Visible(string(command)), oplog.Visible(r.Folder))
+	fmt.Fprintf(w, "  Command: %s\n  Folder:  %s\n", visibleCommand(r.Command), oplog.Visible(r.Folder))
 	for _, reason := range r.Reasons {
 		fmt.Fprintf(w, "  Reason:  %s\n", oplog.Visible(reason))
 	}

@@ -24,17 +24,10 @@ var auditEvents = []string{"launch", "exit", "call", "result", "approval", "refu
 const lastBeforeFollowing = 10
 
 func auditCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return commandGroup(&cobra.Command{
 		Use:   "audit",
 		Short: "Show and check the record of what ran",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath())
-	})
-	cmd.AddCommand(auditShowCommand(), auditVerifyCommand())
-	return cmd
+	}, auditShowCommand(), auditVerifyCommand())
 }
 
 func auditShowCommand() *cobra.Command {

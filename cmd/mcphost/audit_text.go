@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/mcphost/mcphost/internal/audit"
 	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // describeAuditEntry returns a line for the entry, and an indented one for each reason.
@@ -21,8 +21,7 @@ func describeAuditEntry(e audit.Entry) string {
 		subject = fmt.Sprintf("#%d %s", e.Call, subject)
 	}
 	if e.Event == "launch" {
-		command, _ := json.Marshal(e.Server.Command) // strings always marshal
-		subject = string(command)
+		subject = string(wire.Strings(e.Server.Command))
 	}
 	line := fmt.Sprintf("%s  %-9s %-9s  %s  %s",
 		e.Time.Local().Format(time.DateTime), e.Event, e.Verdict, e.Server.Name, strings.TrimSpace(subject))

@@ -61,21 +61,14 @@ func describeAuditReports(reports []audit.Report) string {
 	}
 	switch {
 	case broken > 0:
-		fmt.Fprintf(&text, "The chain is broken in %d of %s.", broken, auditCount(len(reports), "file"))
+		fmt.Fprintf(&text, "The chain is broken in %d of %s.", broken, counted(len(reports), "file"))
 	case records == 0:
 		text.WriteString("There are no audit records.")
 	default:
-		fmt.Fprintf(&text, "The chain is intact: %s in %s.", auditCount(records, "record"), auditCount(len(reports), "file"))
+		fmt.Fprintf(&text, "The chain is intact: %s in %s.", counted(records, "record"), counted(len(reports), "file"))
 		if len(reports) == 1 {
 			text.WriteString("\nLast hash: " + reports[0].Head)
 		}
 	}
 	return text.String()
-}
-
-func auditCount(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcphost/mcphost/host"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // A client is a real MCP client, in front of the same relay as any other.
@@ -33,9 +34,6 @@ func withClient(ctx context.Context, config host.Config, options mcp.ClientOptio
 
 var errHandshakeRefused = errors.New("the server refused the handshake")
 
-// refusalErrorCode marks the errors that are mcphost's and not the server's.
-const refusalErrorCode = -31001
-
 func withVersion(ctx context.Context, config host.Config, options mcp.ClientOptions, protocol string, use func(*client) error) error {
 	requests, toHost := io.Pipe()
 	fromHost, replies := io.Pipe()
@@ -52,7 +50,7 @@ func withVersion(ctx context.Context, config host.Config, options mcp.ClientOpti
 	options.Capabilities = &mcp.ClientCapabilities{}
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "mcphost", Version: version()}, &options).
 		Connect(ctx, conn, &mcp.ClientSessionOptions{ProtocolVersion: protocol})
-	if rpcError, ok := errors.AsType[*jsonrpc.Error](err); ok && rpcError.Code != refusalErrorCode {
+	if rpcError, ok := errors.AsType[*jsonrpc.Error](err); ok && rpcError.Code != wire.CodeRefusal {
 		err = failure{1, fmt.Errorf("%w: %w", errHandshakeRefused, err)}
 	} else if err != nil {
 		err = failure{1, fmt.Errorf("could not connect to the server: %w", err)}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -11,24 +10,12 @@ import (
 )
 
 func pinsCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return commandGroup(&cobra.Command{
 		Use:   "pins",
 		Short: "Review and accept changes to servers' tools",
 		Long: `mcphost pins each server's tools and instructions when it first sees them. These
 commands show what has changed since. NAME is a server's name or id.`,
-		Args: cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("there is no command %q; mcphost pins has list, diff and accept", args[0])
-			}
-			return cmd.Help()
-		},
-	}
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath())
-	})
-	cmd.AddCommand(pinsListCommand(), pinsDiffCommand(), pinsAcceptCommand())
-	return cmd
+	}, pinsListCommand(), pinsDiffCommand(), pinsAcceptCommand())
 }
 
 func pinsListCommand() *cobra.Command {
@@ -93,13 +80,13 @@ of them. The word "instructions" stands for the server's instructions.`,
 		}
 		outcome := "Nothing differs from its pin."
 		if count := printChanges(w, servers); count > 0 {
-			if err := confirm("Accept " + countChanges(count) + "?"); err != nil {
+			if err := confirm("Accept " + counted(count, "change") + "?"); err != nil {
 				return err
 			}
 			if err := store.Accept(servers[0].Server, servers[0].Changes...); err != nil {
 				return failure{1, err}
 			}
-			outcome = "Accepted " + countChanges(count) + "."
+			outcome = "Accepted " + counted(count, "change") + "."
 		}
 		if *asJSON {
 			return printChangesJSON(cmd.OutOrStdout(), "accepted", servers)

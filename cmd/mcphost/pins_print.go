@@ -11,7 +11,6 @@ import (
 	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/pin"
 	"github.com/mcphost/mcphost/internal/state"
-	"github.com/mcphost/mcphost/internal/wire"
 )
 
 func printPinList(w io.Writer, servers []pin.Summary, asJSON bool) error {
@@ -33,13 +32,9 @@ func printPinList(w io.Writer, servers []pin.Summary, asJSON bool) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tNAME\tTOOLS\tCHANGES\tCOMMAND")
 	for _, s := range servers {
-		fmt.Fprintf(table, "%.*s\t%s\t%d\t%d\t%s\n", shortID, s.Server.ID, oplog.Visible(s.Server.Name), s.Tools, len(s.Changes), visibleCommand(s.Server))
+		fmt.Fprintf(table, "%.*s\t%s\t%d\t%d\t%s\n", shortID, s.Server.ID, oplog.Visible(s.Server.Name), s.Tools, len(s.Changes), visibleCommand(s.Server.Command))
 	}
 	return table.Flush()
-}
-
-func visibleCommand(server state.Server) string {
-	return oplog.Visible(string(wire.Strings(server.Command)))
 }
 
 var changeTitles = map[pin.Kind]string{pin.ChangedTool: "changed tool ", pin.NewTool: "new tool ", pin.ChangedInstructions: "changed "}
@@ -50,7 +45,7 @@ func printChanges(w io.Writer, servers []pin.Summary) (count int) {
 		if len(s.Changes) == 0 {
 			continue
 		}
-		fmt.Fprintf(w, "%s (%.*s) %s\n", oplog.Visible(s.Server.Name), shortID, s.Server.ID, visibleCommand(s.Server))
+		fmt.Fprintf(w, "%s (%.*s) %s\n", oplog.Visible(s.Server.Name), shortID, s.Server.ID, visibleCommand(s.Server.Command))
 		if s.AfterDamage {
 			fmt.Fprintln(w, "Its earlier pins were damaged, so a tool shown as new may not be.")
 		}
@@ -88,11 +83,4 @@ func printChangesJSON(w io.Writer, member string, servers []pin.Summary) error {
 		}
 	}
 	return printJSON(w, map[string][]row{member: rows})
-}
-
-func countChanges(count int) string {
-	if count == 1 {
-		return "1 change"
-	}
-	return fmt.Sprintf("%d changes", count)
 }

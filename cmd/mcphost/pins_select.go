@@ -56,7 +56,7 @@ func changeOperand(c pin.Change) string {
 func ambiguousServer(name string, servers []pin.Summary) error {
 	lines := []string{fmt.Sprintf("%d servers named %q have changes; give the id of one:", len(servers), name)}
 	for _, s := range servers {
-		lines = append(lines, fmt.Sprintf("  %.*s  %s", shortID, s.Server.ID, visibleCommand(s.Server)))
+		lines = append(lines, fmt.Sprintf("  %.*s  %s", shortID, s.Server.ID, visibleCommand(s.Server.Command)))
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }

@@ -16,22 +16,10 @@ import (
 )
 
 func pluginCommand() *cobra.Command {
-	cmd := &cobra.Command{
+	return commandGroup(&cobra.Command{
 		Use:   "plugin",
 		Short: "Start, check and try wasm plugins",
-		Args:  cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("there is no command %q; mcphost plugin has new, check and run", args[0])
-			}
-			return cmd.Help()
-		},
-	}
-	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath())
-	})
-	cmd.AddCommand(pluginNewCommand(), pluginCheckCommand(), pluginRunCommand())
-	return cmd
+	}, pluginNewCommand(), pluginCheckCommand(), pluginRunCommand())
 }
 
 func oneOperand(cmd *cobra.Command, args []string) error {

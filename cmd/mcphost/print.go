@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // printJSON writes value with its numbers and the order of its keys intact.
@@ -57,4 +58,14 @@ func reportTo(cmd *cobra.Command) func(format string, args ...any) {
 	return func(format string, args ...any) {
 		fmt.Fprintln(cmd.ErrOrStderr(), "mcphost:", oplog.Line(fmt.Sprintf(format, args...)))
 	}
+}
+
+func visibleCommand(command []string) string { return oplog.Visible(string(wire.Strings(command))) }
+
+// counted returns "1 file" or "2 files".
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -53,4 +54,25 @@ run; 127 when it is not found.`,
 		approvalsCommand(), approveCommand(), rejectCommand(), uiCommand(), pinsCommand(), auditCommand(),
 	)
 	return root
+}
+
+// commandGroup makes cmd a command that only holds others, of which there are at least two.
+func commandGroup(cmd *cobra.Command, commands ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, command := range commands {
+		names = append(names, command.Name())
+	}
+	last := len(names) - 1
+	cmd.Args = cobra.ArbitraryArgs
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("there is no command %q; %s has %s and %s", args[0], cmd.CommandPath(), strings.Join(names[:last], ", "), names[last])
+		}
+		return cmd.Help()
+	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath())
+	})
+	cmd.AddCommand(commands...)
+	return cmd
 }

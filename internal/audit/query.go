@@ -56,15 +56,6 @@ func (q Query) history(files []storedFile, each func(Entry) error) error {
 	return err
 }
 
-// Recent returns the last n entries of the default folder, oldest first.
-func Recent(n int) ([]Entry, error) {
-	files, err := listFiles("")
-	if err != nil {
-		return nil, err
-	}
-	return Query{Last: n}.latest(files)
-}
-
 // Follow calls each with the last entries of the default folder, and then with new
 // ones from all processes. It returns nil when ctx ends.
 func Follow(ctx context.Context, last int, each func(Entry)) error {

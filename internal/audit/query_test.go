@@ -33,9 +33,7 @@ func TestFilesAreMergedInTimeOrder(t *testing.T) {
 	all := read(t, Query{Last: All})
 	wantTools(t, all, "a b c d e a")
 	for n, want := range map[int]string{0: "", 1: "a", 3: "d e a", 99: "a b c d e a"} {
-		entries, err := Recent(n)
-		check(t, err)
-		wantTools(t, entries, want)
+		wantTools(t, read(t, Query{Last: n}), want)
 	}
 	for _, last := range []int{All, 9} {
 		wantTools(t, read(t, Query{Last: last, Tool: "a"}), "a a")

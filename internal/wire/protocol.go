@@ -26,6 +26,12 @@ const (
 	MethodListTasks    = "tasks/list"
 )
 
+// The JSON-RPC error codes that mcphost sends.
+const (
+	CodeRefusal    = -31001
+	CodeParseError = -32700
+)
+
 // Keys of _meta in the 2026-07-28 revision.
 const (
 	MetaVersion      = "io.modelcontextprotocol/protocolVersion"
