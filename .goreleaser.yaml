@@ -1,4 +1,4 @@
-# See docs/releases.md. .ci/release-check builds all of this and installs it.
+# See docs/internals/releasing.md. .ci/release-check builds all of this and installs it.
 version: 2
 project_name: mcphost
 env: [CGO_ENABLED=0]
@@ -26,7 +26,7 @@ archives:
     files:
       - README.md
       - CONTRIBUTING.md
-      - docs/*.md
+      - docs/**/*
       - { src: build/NOTICES.txt, strip_parent: true }
       - { src: build/completions/*, dst: completions, strip_parent: true }
       - { src: build/man/*, dst: man/man1, strip_parent: true }
@@ -50,7 +50,7 @@ nfpms:
       - { src: build/completions/mcphost.fish, dst: /usr/share/fish/vendor_completions.d/mcphost.fish }
       - { src: build/NOTICES.txt, dst: /usr/share/doc/mcphost/NOTICES.txt }
       - { src: ./*.md, dst: /usr/share/doc/mcphost/ }
-      - { src: docs/*.md, dst: /usr/share/doc/mcphost/docs/ }
+      - { src: docs, dst: /usr/share/doc/mcphost/docs, type: tree }
 
 checksum:
   name_template: checksums.txt

@@ -111,7 +111,7 @@ func serveShop(t *testing.T) (url string) {
 // fromCookbook puts the cookbook's command for a package in front of a server, with /srv/app as project.
 func fromCookbook(t *testing.T, npmPackage, project string, server command, moreFlags ...string) command {
 	t.Helper()
-	page, err := os.ReadFile("../docs/cookbook.md")
+	page, err := os.ReadFile("../docs/guides/cookbook.md")
 	check(t, err)
 	match := regexp.MustCompile("```sh\nmcphost ([^`]*?) -- npx -y " + regexp.QuoteMeta(npmPackage) + "\n").FindSubmatch(page)
 	if match == nil {

@@ -12,7 +12,7 @@ import (
 // dbhubRecipe returns mcphost's flags in the cookbook's line for dbhub.
 func dbhubRecipe(t *testing.T) []string {
 	t.Helper()
-	page, err := os.ReadFile("../docs/cookbook.md")
+	page, err := os.ReadFile("../docs/guides/cookbook.md")
 	check(t, err)
 	match := regexp.MustCompile(`(?m)^mcphost (.*) -- npx -y @bytebase/dbhub --dsn \S+$`).FindSubmatch(page)
 	if match == nil {

@@ -56,7 +56,7 @@ func TestLibraryCommandsInTheDocsWork(t *testing.T) {
 		t.Skip("runs many commands")
 	}
 	t.Parallel()
-	for _, page := range []string{"../docs/library.md", "../docs/cookbook.md", "../docs/shell.md"} {
+	for _, page := range []string{"../docs/reference/builtin-policies.md", "../docs/guides/cookbook.md", "../docs/reference/shell.md"} {
 		text, err := os.ReadFile(page)
 		check(t, err)
 		commands := regexp.MustCompile("(?s)```sh\nmcphost ([^`]*? -- )").FindAllStringSubmatch(string(text), -1)

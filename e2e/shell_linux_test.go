@@ -16,7 +16,7 @@ import (
 // A new repository takes the place of /srv/app. It is on main, which is one commit ahead of its remote.
 func underRecipe(t *testing.T, npmPackage string) (c *goClient, app, remote string) {
 	t.Helper()
-	page, err := os.ReadFile("../docs/cookbook.md")
+	page, err := os.ReadFile("../docs/guides/cookbook.md")
 	check(t, err)
 	recipe := regexp.MustCompile("```sh\nmcphost ([^`]*? -- )npx -y " + npmPackage + "\n").FindSubmatch(page)
 	if recipe == nil {

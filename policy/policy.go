@@ -2,7 +2,7 @@
 //
 // It fails closed: a rule that could never apply is an error from [Load], and anything that goes
 // wrong later is an error from [Set.Decide]. The language, the inputs and the load errors are
-// described in docs/policies.md.
+// described in docs/reference/rego.md.
 package policy
 
 import (

@@ -31,7 +31,7 @@ func TestBrowserGetsTheURLAsOneArgument(t *testing.T) {
 }
 
 func TestDocumentedCredentialsLoad(t *testing.T) {
-	page, err := os.ReadFile("../../docs/auth.md")
+	page, err := os.ReadFile("../../docs/reference/auth.md")
 	if err != nil {
 		t.Fatal(err)
 	}

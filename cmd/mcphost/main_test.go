@@ -69,9 +69,10 @@ func TestReadmeShowsTheDemoAsItRuns(t *testing.T) {
 }
 
 func TestDocumentedCommandsRun(t *testing.T) {
-	pages, _ := filepath.Glob("../../docs/*.md")
+	top, _ := filepath.Glob("../../docs/*.md")
+	below, _ := filepath.Glob("../../docs/*/*.md")
 	ran := 0
-	for _, page := range pages {
+	for _, page := range append(top, below...) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

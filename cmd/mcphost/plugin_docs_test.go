@@ -26,7 +26,7 @@ func TestThePluginPageRunsAsWritten(t *testing.T) {
 		t.Skip("builds plugins with the Go toolchain")
 	}
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/plugins.md")
+	page, err := os.ReadFile("../../docs/guides/write-a-plugin.md")
 	if err != nil {
 		t.Fatal(err)
 	}

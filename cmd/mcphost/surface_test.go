@@ -36,7 +36,7 @@ func wantPinned(t *testing.T, name string, lines []string) {
 	}
 	pinned := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
 	if gone := without(pinned, lines); gone != "" {
-		t.Errorf("this breaks the promise of compatibility in docs/releases.md, since these lines of api/%s no longer hold:%s\n"+
+		t.Errorf("this breaks the promise of compatibility in docs/internals/releasing.md, since these lines of api/%s no longer hold:%s\n"+
 			"Bring them back. Only a line that was never released may be deleted, by hand.", name, gone)
 	}
 	switch added := without(lines, pinned); {

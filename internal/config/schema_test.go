@@ -66,7 +66,7 @@ func TestSchemaAgreesWithTheParser(t *testing.T) {
 
 func TestDocumentedFilesLoad(t *testing.T) {
 	_, validate := readSchema(t)
-	page, err := os.ReadFile("../../docs/config.md")
+	page, err := os.ReadFile("../../docs/reference/config.md")
 	must(t, err)
 	examples := regexp.MustCompile("(?s)```jsonc\n(.*?)```").FindAllStringSubmatch(string(page), -1)
 	equal(t, len(examples) > 0, true)

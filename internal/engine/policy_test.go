@@ -13,7 +13,7 @@ import (
 )
 
 func TestRefusalFormIsAsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/refusals.md")
+	page, err := os.ReadFile("../../docs/reference/refusals.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 func TestArchitecturePageListsTheSteps(t *testing.T) {
-	page, err := os.ReadFile("../../docs/architecture.md")
+	page, err := os.ReadFile("../../docs/internals/architecture.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,7 +20,7 @@ func TestArchitecturePageListsTheSteps(t *testing.T) {
 			}
 		}
 		if row := "| `" + list + "` | " + strings.Join(names, ", ") + " |"; !strings.Contains(string(page), row) {
-			t.Errorf("docs/architecture.md lacks the row\n%s", row)
+			t.Errorf("docs/internals/architecture.md lacks the row\n%s", row)
 		}
 	}
 }

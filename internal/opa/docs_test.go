@@ -83,7 +83,7 @@ func TestReferenceExamplesDoWhatTheySay(t *testing.T) {
 			[]fields{callOf("t", `{"mode":"fast"}`, ""), callOf("t", `{}`, "")},
 		},
 	}
-	blocks := regoBlocks(t, "../../docs/policies.md")
+	blocks := regoBlocks(t, "../../docs/reference/rego.md")
 	if len(blocks) != len(examples) {
 		t.Fatalf("the page has %d examples, and this test has cases for %d", len(blocks), len(examples))
 	}

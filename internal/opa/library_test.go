@@ -69,7 +69,7 @@ func exampleSettings(b Builtin) fields {
 var settingRead = regexp.MustCompile(`data\.settings(?:\.(\w+)|, "(\w+)", ([^)]+)\))`)
 
 func TestLibraryMetadataAndPageMatchTheRules(t *testing.T) {
-	page, err := os.ReadFile("../../docs/library.md")
+	page, err := os.ReadFile("../../docs/reference/builtin-policies.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -91,7 +91,7 @@ func TestLibraryMetadataAndPageMatchTheRules(t *testing.T) {
 		}
 		for _, name := range names {
 			if !strings.Contains(string(page), "`"+name+"`") {
-				t.Errorf("docs/library.md does not mention %s", name)
+				t.Errorf("docs/reference/builtin-policies.md does not mention %s", name)
 			}
 		}
 		all.Sources = append(all.Sources, builtinPrefix+b.Name)
@@ -232,7 +232,7 @@ func TestLibraryCookbookRecipesDoWhatTheySay(t *testing.T) {
 		{point: Result, allowed: []fields{reader}, masked: []string{"date_of_birth", "email", "phone"}},
 		{point: Message, allowed: []fields{request("tools/call")}, denied: []fields{request("resources/read"), request("prompts/get")}},
 	}
-	blocks := regoBlocks(t, "../../docs/cookbook.md")
+	blocks := regoBlocks(t, "../../docs/guides/cookbook.md")
 	if len(blocks) != len(recipes) {
 		t.Fatalf("the page has %d recipes, and this test has cases for %d", len(blocks), len(recipes))
 	}

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-const shellPage = "../../docs/shell.md"
+const shellPage = "../../docs/reference/shell.md"
 
 func shellCall(text string) fields {
 	arguments, _ := json.Marshal(map[string]string{"command": text})

@@ -5,7 +5,7 @@ package opa
 import "testing"
 
 func TestSQLPageExampleDoesWhatItSays(t *testing.T) {
-	set := loadRules(t, regoBlocks(t, "../../docs/sql.md")[0])
+	set := loadRules(t, regoBlocks(t, "../../docs/reference/sql.md")[0])
 	for text, want := range map[string]struct{ asks, reasons int }{
 		"with o as (select * from orders) select * from o, Products": {0, 0},
 		"delete from orders":                         {1, 0},

@@ -26,7 +26,7 @@ func TestPathsFollowLinksAndTellFilesFromFolders(t *testing.T) {
 }
 
 func TestTargetsExampleDoesWhatItSays(t *testing.T) {
-	set := loadRules(t, regoBlocks(t, "../../docs/targets.md")[0])
+	set := loadRules(t, regoBlocks(t, "../../docs/reference/targets.md")[0])
 	for arguments, want := range map[string]bool{
 		`{"path":"/nobody/.gitignore"}`: true, `{"command":"git status"}`: true,
 		`{"path":"/nobody/.GIT/config"}`: false, `{"path":"a"}`: false, `{"command":"echo a >/nobody/.git/config"}`: false,

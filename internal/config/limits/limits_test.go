@@ -23,7 +23,7 @@ func TestValuesAsUsersWriteThem(t *testing.T) {
 }
 
 func TestDocumentedTableIsTheRealOne(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/limits.md")
+	page, err := os.ReadFile("../../../docs/reference/limits.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestDocumentedRuleFile(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/redaction.md")
+	page, err := os.ReadFile("../../../docs/reference/redaction.md")
 	if err != nil {
 		t.Fatal(err)
 	}

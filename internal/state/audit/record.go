@@ -1,5 +1,5 @@
 // Package audit keeps the audit log: JSON Lines in which each record names the
-// hash of the one before. docs/audit.md gives the format.
+// hash of the one before. docs/reference/audit.md gives the format.
 package audit
 
 import (

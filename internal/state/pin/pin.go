@@ -1,5 +1,5 @@
 // Package pin remembers a server's tool definitions and instructions as they were
-// first seen, and notices when they change. docs/pins.md gives the rules.
+// first seen, and notices when they change. docs/reference/pins.md gives the rules.
 package pin
 
 import (
