@@ -21,7 +21,9 @@ func (s Side) Other() Side {
 
 // A Caller is who is verified to be behind a connection. The zero value is the local user.
 type Caller struct {
-	Issuer, Subject string
+	Issuer, Subject string // together they name the caller; a key's name is its subject
+	Method          string // how they were verified: "oidc", "key" or "none"
+	Groups, Scopes  []string
 	Claims          json.RawMessage
 }
 
