@@ -26,9 +26,13 @@ func TestThePluginPageRunsAsWritten(t *testing.T) {
 		t.Skip("builds plugins with the Go toolchain")
 	}
 	t.Parallel()
-	page, err := os.ReadFile("../../docs/guides/write-a-plugin.md")
-	if err != nil {
-		t.Fatal(err)
+	var page []byte
+	for _, name := range []string{"guides/write-a-plugin.md", "reference/plugins.md"} {
+		text, err := os.ReadFile("../../docs/" + name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		page = append(page, text...)
 	}
 	a := newAuthor(t)
 	ran := 0
