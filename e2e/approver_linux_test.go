@@ -1,38 +1,46 @@
 package e2e
 
 import (
-	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
 	"testing"
 )
 
-func init() {
-	roles["post"] = func(args []string) { fmt.Println(post(args[0], args[1])) }
+// approveDetached runs mcphost approve from an orphan that the shell text detach leaves
+// behind, and returns what it has printed.
+func approveDetached(t *testing.T, home, id, detach string, env ...string) string {
+	t.Helper()
+	out := filepath.Join(t.TempDir(), "out")
+	const approve = `while [ ! -e "$OUT.go" ]; do sleep 0.02; done; "$MCPHOST" approve --yes "$ID" >"$OUT.new" 2>&1; mv "$OUT.new" "$OUT"`
+	shell := exec.Command("sh", "-c", detach+`; : >"$OUT.go"; while [ ! -e "$OUT" ]; do sleep 0.02; done`)
+	shell.Env = append(env, "PATH="+os.Getenv("PATH"), "MCPHOST_HOME="+home, "MCPHOST="+binaries.plain, "ID="+id, "OUT="+out, "APPROVE="+approve)
+	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	check(t, shell.Run())
+	text, err := os.ReadFile(out)
+	check(t, err)
+	return string(text)
 }
 
-func TestClientCannotApproveThroughAPageInTheBackground(t *testing.T) {
+func TestClientCannotApproveFromTheBackground(t *testing.T) {
 	t.Parallel()
+	if _, err := exec.LookPath("setsid"); err != nil {
+		t.Skip("needs setsid")
+	}
+	const orphan, daemon = `(sh -c "$APPROVE" &)`, `(setsid sh -c "$APPROVE" &)`
 	p := start(t, hosted(rogueServer(), policyFlag(t, askEveryCall)))
 	id := askedID(t, p, "mine")
-	// The page starts once its shell has gone, and ends with the test's pipe.
-	const script = `exec 3<&0; (read _ <&3; "$0" ui & read _ <&3; kill $!) &`
-	shell := start(t, sharingHome(command{args: []string{"sh", "-c", script, binaries.plain}}, p.home))
-	<-shell.exited
-	shell.send("start")
-	defer shell.send("stop")
-	wantContains(t, "the reply", start(t, role("post", shell.readLine(), id)).readLine(), "ask the user")
-	p.finish()
-}
+	wantContains(t, "an orphan's error", approveDetached(t, p.home, id, orphan), "ask the user")
+	wantContains(t, "a marked daemon's error", approveDetached(t, p.home, id, daemon, "GEMINI_CLI=1"), "ask the user")
+	askedID(t, p, "mine")
 
-func TestScriptThatStartedMcphostCanApprove(t *testing.T) {
-	t.Parallel()
-	const script = `exec 3<&0; cat <&3 | "$@" &
-		until id=$("$1" approvals | grep -o '^[0-9a-f]\{8\}'); do sleep 0.05; done
-		"$1" approve --yes "$id" >&2; wait`
-	server := hosted(rogueServer(), policyFlag(t, askEveryCall))
-	server.args = append([]string{"sh", "-c", script, "sh"}, server.args...)
-	p := start(t, server)
-	askedID(t, p, "scripted")
-	p.awaitLog("Approved this call")
-	p.call(2, "echo", rogueArguments{Text: "scripted"})
-	p.wantLine(textReply(2, "scripted"))
+	// Nothing ties this one to the client, so it stands for a person's own script.
+	if out := approveDetached(t, p.home, id, daemon); !strings.Contains(out, "Approved") {
+		t.Fatalf("a script from elsewhere could not approve:\n%s", out)
+	}
+	p.call(2, "echo", rogueArguments{Text: "mine"})
+	p.wantLine(textReply(2, "mine"))
+	p.finish()
 }

@@ -11,6 +11,8 @@ import (
 type Process struct {
 	PID   int   `json:"pid"`
 	Start int64 `json:"start"` // in the system's own unit
+	// ByAgent is set on the last of [Ancestors], if that one has a coding agent's mark.
+	ByAgent bool `json:"by_agent,omitempty"`
 }
 
 // processInfo is what the system tells of a process.
@@ -39,13 +41,18 @@ func lineOf(pid int) []processInfo {
 	return line
 }
 
-// Ancestors returns those of a process, nearest first.
+// Ancestors returns those of a process, nearest first. After them comes what still shows
+// where it came from if it has been detached.
 func Ancestors(pid int) []Process {
 	var ancestors []Process
-	for _, p := range lineOf(pid) {
+	line := lineOf(pid)
+	for _, p := range slices.Concat(line, lostAncestors(line)) {
 		if p.PID != pid {
 			ancestors = append(ancestors, p.Process)
 		}
+	}
+	if shell, found := agentShell(line); found {
+		ancestors = append(ancestors, shell)
 	}
 	return ancestors
 }
@@ -66,6 +73,8 @@ func (o Origin) started(ancestors []Process) bool {
 			return true
 		case slices.Contains(o.Shells, p):
 			return false
+		case p.ByAgent: // an agent's shell that is older than the client is not the client's
+			return o.Client.PID != 0 && p.Start >= o.Client.Start
 		}
 	}
 	return false

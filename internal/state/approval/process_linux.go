@@ -42,3 +42,9 @@ func passesInputOn(p, _ processInfo) bool {
 	piped := strings.HasPrefix(in, "pipe:") || strings.HasPrefix(in, "socket:")
 	return in != "" && in == descriptor(self, 0) || piped && p.isOneOf(shells) && descriptor(p.PID, 1) == descriptor(self, 1)
 }
+
+// environment returns the variables that a process was started with, if it is the user's.
+func environment(pid int) []string {
+	variables, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	return strings.Split(string(variables), "\x00")
+}

@@ -2,6 +2,8 @@
 
 package approval
 
+import "os"
+
 const launchers = "cmd npx uv uvx go sudo timeout time caffeinate disclaimer"
 
 // passesInputOn reports whether an ancestor only hands us what its own parent sends.
@@ -9,4 +11,13 @@ const launchers = "cmd npx uv uvx go sudo timeout time caffeinate disclaimer"
 // put its child in another process group is a person's.
 func passesInputOn(p, child processInfo) bool {
 	return p.isOneOf(launchers) || p.isOneOf(shells) && sameJob(p.Process, child.Process)
+}
+
+// environment returns this process's variables for itself and for its ancestors, whose own
+// cannot be seen here. It returns none for the system's first process.
+func environment(pid int) []string {
+	if pid <= 1 {
+		return nil
+	}
+	return os.Environ()
 }

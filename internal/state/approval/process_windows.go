@@ -30,3 +30,6 @@ func inspect(pid int) (processInfo, error) {
 
 // sameJob is always true, since shells on Windows have no job control.
 func sameJob(_, _ Process) bool { return true }
+
+// leaders returns no pids, since a process on Windows has no such group or session.
+func leaders(int) (group, session int) { return 0, 0 }
