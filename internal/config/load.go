@@ -39,6 +39,12 @@ func (f *files) plan(flags *Flags) (*Plan, error) {
 	forAll := append(stackFor(f.layers, nil), flags.rules())
 	forAll.applyToPlan(p)
 	forAll.applyTo(&p.Own)
+	p.Own.Lazy = false
+	if flags.Serve != nil {
+		if err := forAll.applyToServe(p, *flags.Serve); err != nil {
+			return nil, err
+		}
+	}
 	entries, err := f.choose(flags, p)
 	if err != nil {
 		return nil, err
@@ -100,7 +106,7 @@ func (f *files) choose(flags *Flags, p *Plan) ([]*entry, error) {
 // server adds up what all layers say of one server.
 func (f *files) server(e *entry, flags *Flags, p *Plan) Server {
 	s := e.server
-	s.Enabled, s.Given = true, slices.Concat(os.Environ(), s.Given, givenAsArguments(s.Command))
+	s.Enabled, s.Given = true, slices.Concat(p.Own.Given, s.Given, givenAsArguments(s.Command))
 	for _, l := range f.layers {
 		if said := l.entryFor(e); said != nil {
 			override(&s.Enabled, said.enabled)

@@ -40,6 +40,8 @@ type Flags struct {
 	Limits      map[string]string
 
 	DryRun, NoRestart bool
+
+	Serve *ServeFlags // set by mcphost serve only
 }
 
 // A Plan is what all layers add up to. Its paths are absolute, unless a flag gave them.
@@ -59,6 +61,8 @@ type Plan struct {
 	Audit, Record, Session  string
 	// AuditArguments is what the audit log keeps of them: "digest", "full", or else their targets.
 	AuditArguments string
+
+	Serve *Serve // nil unless the plan is for mcphost serve
 
 	Files []string // the config files that were read
 

@@ -27,14 +27,15 @@ type rules struct {
 
 	dryRun, allowOwnFiles *bool
 	approveWith           []string
-	auditArguments        string // only at the top of a file
-	nameLength            int    // only at the top of a file
+	auditArguments        string      // only at the top of a file
+	nameLength            int         // only at the top of a file
+	serve                 *serveRules // only at the top of a file
 }
 
 // The keys of "mcphost": anywhere, at the top of a file only, and in a server only.
 var (
 	sharedKeys = []string{"policies", "settings", "bundle_key", "plugins", "limits", "limit_preset", "redact", "pins", "dry_run", "allow_own_files", "approve_with"}
-	fileKeys   = []string{"redact_rules", "redact_skip", "audit", "audit_arguments", "record", "session", "name_length"}
+	fileKeys   = []string{"redact_rules", "redact_skip", "audit", "audit_arguments", "record", "session", "name_length", "serve"}
 	serverKeys = []string{"lifecycle", "health_interval", "max_restarts", "sha256", "allow_http"}
 	pluginKeys = []string{"path", "sha256", "settings", "secrets"}
 
@@ -59,6 +60,9 @@ func (r *reader) rules(n dialect.Node, ownKeys []string) *rules {
 		default:
 			r.mistake(m.Key, `"mcphost" has no key %q; %s`, m.Name, spelling.Suggest(m.Name, known))
 		}
+	}
+	if slices.Equal(ownKeys, serverKeys) {
+		r.checkLimitScope(n)
 	}
 	return set
 }
@@ -123,6 +127,8 @@ func (r *reader) rule(set *rules, key string, n dialect.Node) {
 		if set.nameLength < minNameLength || set.nameLength > maxNameLength {
 			r.mistake(n, "this must be from %d to %d", minNameLength, maxNameLength)
 		}
+	case "serve":
+		set.serve = r.serve(n)
 	case "lifecycle":
 		set.lifecycle = r.choice(n, "eager", "lazy")
 	case "health_interval":

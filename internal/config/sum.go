@@ -22,6 +22,7 @@ type scoped struct {
 func (st stack) applyTo(s *Server) {
 	s.Redact, s.Pins, s.MaxRestarts = true, "warn", 5
 	s.Limits, _ = limits.New("", nil)
+	s.Lazy = slices.ContainsFunc(st, func(set scoped) bool { return set.Serve != nil })
 	var projectPlugins []Plugin
 	for _, set := range st {
 		override(&s.Redact, set.Redact)
@@ -73,6 +74,9 @@ func (set *rules) changeLimits(current *limits.Set) {
 	own, _ := limits.New(set.LimitPreset, set.Limits) // checked as they were read
 	for l, name := range limits.Names() {
 		_, named := set.Limits[name]
+		if !named && limits.Limit(l).IsForServe() {
+			continue
+		}
 		mayLoosen := !set.project && (named || set.LimitPreset == "default")
 		if mayLoosen || (named || set.LimitPreset == "strict") && !looserLimit(own[l], current[l]) {
 			current[l] = own[l]

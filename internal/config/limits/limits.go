@@ -33,6 +33,11 @@ const (
 	RedactTimeout
 	PluginTimeout
 	PluginMemory
+	Sessions
+	Processes
+	ProcessesPerCaller
+	IdleTimeout
+	RequestsPerSecond
 	numLimits
 )
 
@@ -64,10 +69,20 @@ var table = [numLimits]struct {
 	RedactTimeout:     {"redact_timeout", duration, 10 * second, 2 * second},
 	PluginTimeout:     {"plugin_timeout", duration, 10 * second, second},
 	PluginMemory:      {"plugin_memory", size, 512 * mib, 128 * mib},
+
+	// Only mcphost serve has these. The strict preset is about servers, and leaves them alone.
+	Sessions:           {"sessions", count, 10_000, 10_000},
+	Processes:          {"processes", count, 256, 256},
+	ProcessesPerCaller: {"processes_per_caller", count, 32, 32},
+	IdleTimeout:        {"idle_timeout", duration, 1800 * second, 1800 * second},
+	RequestsPerSecond:  {"requests_per_second", count, 10_000, 10_000},
 }
 
 // String returns the name that users know the limit by.
 func (l Limit) String() string { return table[l].name }
+
+// IsForServe reports whether only mcphost serve has the limit.
+func (l Limit) IsForServe() bool { return l >= Sessions && l <= RequestsPerSecond }
 
 // Names returns the names of all limits.
 func Names() []string {
