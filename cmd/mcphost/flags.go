@@ -27,36 +27,40 @@ func addPolicyFlags(cmd *cobra.Command) *serverFlags {
 	f := new(serverFlags)
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.File, "config", "", "take servers and rules from `FILE`, which may be a client's own")
-	flags.StringArrayVar(&f.Policies, "policy", nil, "a `SOURCE` of rules: a .rego file, a folder, a bundle or builtin:NAME (repeatable)")
-	flags.StringArrayVar(&f.settings, "set", nil, "set data.settings.KEY; in `KEY=VALUE`, VALUE is JSON or else a string (repeatable)")
-	flags.StringVar(&f.BundleKey, "bundle-key", "", "require bundles to be signed with the key in `FILE`; other sources are not verified")
+	flags.StringVar(&f.File, "config", "", "take servers and rules from `FILE`, which may be a client's own config")
+	flags.StringArrayVar(&f.Policies, "policy", nil, "load Rego rules from `SOURCE`: a .rego file, a folder, a bundle or builtin:NAME (repeatable)")
+	flags.StringArrayVar(&f.settings, "set", nil, "give policies a setting as `KEY=VALUE`, which they read as data.settings.KEY; VALUE is JSON or text (repeatable)")
+	flags.StringVar(&f.BundleKey, "bundle-key", "", "accept only policy bundles that are signed with the key in `FILE`")
 	_ = cmd.RegisterFlagCompletionFunc("policy", completePolicy) // the flags are defined above
 	_ = cmd.RegisterFlagCompletionFunc("set", cobra.NoFileCompletions)
 	return f
 }
 
+// serverFlagsKey is the annotation of a command that has all of the server flags.
+const serverFlagsKey = "server flags"
+
 func addServerFlags(cmd *cobra.Command) *serverFlags {
+	cmd.Annotations = map[string]string{serverFlagsKey: "all"}
 	f := addPolicyFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.Servers, "server", nil, "run only the configured server of this `NAME` (repeatable)")
-	flags.StringVar(&f.URL, "url", "", "stand in for the remote server at `URL`")
-	flags.StringVar(&f.Transport, "transport", "", "speak only this transport to it: `http|sse` (default: by its answers)")
-	flags.StringArrayVar(&f.Headers, "header", nil, "send it a `HEADER`, such as 'Authorization: Bearer ${TOKEN}' (repeatable)")
-	flags.BoolVar(&f.AllowHTTP, "allow-http", false, "send it credentials over plain http, also beyond loopback")
-	flags.StringArrayVar(&f.plugins, "plugin", nil, "a wasm filter and its settings, as `FILE[=JSON]` (repeatable, run in order)")
+	flags.StringVar(&f.URL, "url", "", "connect to the remote server at `URL`")
+	flags.StringVar(&f.Transport, "transport", "", "reach a remote server only by this transport: `http|sse` (default: try both)")
+	flags.StringArrayVar(&f.Headers, "header", nil, "send a `HEADER` to a remote server, such as 'Authorization: Bearer ${TOKEN}' (repeatable)")
+	flags.BoolVar(&f.AllowHTTP, "allow-http", false, "let credentials go to another machine over plain http")
+	flags.StringArrayVar(&f.plugins, "plugin", nil, "load a wasm plugin and its settings from `FILE[=JSON]` (repeatable; they run in order)")
 	flags.StringVar(&f.redact, "redact", "", "mask the secrets that the server sends: `on|off` (default on)")
-	flags.StringArrayVar(&f.RedactRules, "redact-rules", nil, "a `FILE` of more secret rules, in gitleaks' TOML format (repeatable)")
-	flags.StringArrayVar(&f.RedactSkip, "redact-skip", nil, "a secret `RULE` to leave out, as named in its marker (repeatable)")
-	flags.StringVar(&f.Pins, "pins", "", "what a changed tool definition causes: `warn|enforce|off` (default warn)")
-	flags.StringVar(&f.Audit, "audit", "", "write the audit log to a `FILE`, or off (default: in the state folder)")
-	flags.StringVar(&f.Record, "record", "", "add all traffic, masked, to `FILE`, for mcphost policy replay")
-	flags.StringVar(&f.Session, "session", "", "share labels with every other mcphost of this session `NAME`")
+	flags.StringArrayVar(&f.RedactRules, "redact-rules", nil, "also mask what the rules in `FILE` match, in gitleaks' TOML format (repeatable)")
+	flags.StringArrayVar(&f.RedactSkip, "redact-skip", nil, "do not mask the secrets of `RULE`, as its markers name it (repeatable)")
+	flags.StringVar(&f.Pins, "pins", "", "what to do when a tool's definition changes: `warn|enforce|off` (default warn)")
+	flags.StringVar(&f.Audit, "audit", "", "write the audit log to `FILE`, or nowhere with \"off\" (default: the state folder)")
+	flags.StringVar(&f.Record, "record", "", "append all traffic, masked, to `FILE`, for \"mcphost policy replay\"")
+	flags.StringVar(&f.Session, "session", "", "share the labels that policies set with every other mcphost that is given this `NAME`")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "log what policies and plugins would refuse, and let it pass; limits still hold")
 	flags.StringArrayVar(&f.limits, "limit", nil, "change a limit by `NAME=VALUE`, such as message_bytes=16MiB, call_timeout=30s or nodes=off (repeatable)")
-	flags.StringVar(&f.LimitPreset, "limit-preset", "", "start from the limits of a `PRESET`: strict, for a server you do not trust")
-	flags.StringVar(&f.Name, "name", "", "the server's `NAME` in policies and logs (default: from its command)")
-	flags.BoolVar(&f.NoRestart, "no-restart", false, "exit with the server's status when it exits")
+	flags.StringVar(&f.LimitPreset, "limit-preset", "", "start from the limits of a `PRESET`; \"strict\" is for a server that you do not trust")
+	flags.StringVar(&f.Name, "name", "", "call the server `NAME` in policies and logs (default: from its command)")
+	flags.BoolVar(&f.NoRestart, "no-restart", false, "do not restart the server; exit when it does, with its status")
 
 	var limitNames []string
 	for _, name := range limits.Names() {

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,7 +28,7 @@ func manPage(cmd *cobra.Command) string {
 	}
 	section("NAME", roff(manName(cmd)+" - "+cmd.Short)+"\n")
 	section("SYNOPSIS", roffLines(cmd.UseLine()))
-	section("DESCRIPTION", manParagraphs(cmp.Or(cmd.Long, cmd.Short+".")))
+	section("DESCRIPTION", manParagraphs(description(cmd)))
 	section("COMMANDS", manCommands(cmd))
 	section("OPTIONS", manFlags(cmd.Flags()))
 	section("EXAMPLES", manParagraphs(cmd.Example))
@@ -44,8 +42,8 @@ func manPage(cmd *cobra.Command) string {
 func manParagraphs(text string) string {
 	var paragraphs []string
 	for paragraph := range strings.SplitSeq(strings.Trim(text, "\n"), "\n\n") {
-		switch lines := "\n" + paragraph; {
-		case strings.Contains(lines, "\n ") || strings.Contains(lines, "\n\t"):
+		switch {
+		case isIndented(paragraph):
 			paragraphs = append(paragraphs, ".EX\n"+roffLines(paragraph)+".EE\n")
 		case paragraph != "":
 			paragraphs = append(paragraphs, roffLines(paragraph))
@@ -70,18 +68,8 @@ func manFlags(flags *pflag.FlagSet) (list string) {
 		if f.Hidden {
 			return
 		}
-		value, usage := pflag.UnquoteUsage(f)
-		term := `\fB` + roff("--"+f.Name) + `\fR`
-		if f.Shorthand != "" {
-			term = `\fB` + roff("-"+f.Shorthand) + `\fR, ` + term
-		}
-		if value != "" {
-			term += ` \fI` + roff(value) + `\fR`
-		}
-		if !slices.Contains([]string{"", "false", "0", "0s", "[]"}, f.DefValue) {
-			usage += " (default " + f.DefValue + ")"
-		}
-		list += ".TP\n" + term + "\n" + roffLines(usage)
+		row := flagRow(f)
+		list += ".TP\n.B " + roff(row[0]) + "\n" + roffLines(row[1])
 	})
 	return list
 }

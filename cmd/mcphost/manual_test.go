@@ -53,7 +53,7 @@ func TestManPageKeepsTextAsText(t *testing.T) {
 	for _, want := range []string{
 		"\n\\&.hidden files\n\\&\\(aqquoted\\(aq\n",
 		".EX\n\\&  a \\e\n\\&  b\n.EE\n",
-		".TP\n\\fB\\-\\-in\\fR \\fIFILE\\fR\n\\&read a FILE (default a.txt)\n",
+		".TP\n.B \\-\\-in FILE\n\\&read a FILE (default a.txt)\n",
 		"x \\-\\-in \\-\n",
 	} {
 		if !strings.Contains(page, want) {

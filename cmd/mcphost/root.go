@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -13,20 +14,20 @@ import (
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "mcphost [flags] " + serverForms,
-		Short: "Stand in for an MCP server, under Rego policy",
-		Long: `mcphost stands in for an MCP server. In your client's config, put "mcphost --"
-before the server's command. mcphost runs the server, restarts it if it dies,
-leaves none of its processes behind, and passes every message through limits,
-your wasm plugins and your Rego policies. It masks secrets, notices changed
-tools and keeps an audit log. All else goes through unchanged. With --url it does
-the same for a remote server, and with --config for all the servers of a file.
+		Short: "Guard the traffic between an MCP client and its servers",
+		Long: `mcphost is a proxy between an MCP client and its servers. In your client's
+config, put "mcphost --" before a server's command, or let "mcphost install" do
+it. mcphost then runs the server, and checks every message against your Rego
+policies and wasm plugins. With no rules at all, it masks secrets, notices
+changed tools and keeps an audit log.
 
-Exit status: 0 after the client closes stdin; 1 when the server is given up on;
-2 for a bad flag, config, policy or plugin; 126 when the command cannot or may not be
-run; 127 when it is not found.`,
+The exit status is 0 after the client closes stdin, 1 if the server keeps
+failing, 2 for a bad flag, config, policy or plugin, 126 if the server cannot or
+may not be run, and 127 if it is not found.`,
 		Example: `  mcphost demo
-  mcphost --policy builtin:read-only -- npx -y @modelcontextprotocol/server-filesystem /srv
-  mcphost tools --policy policy.rego -- ./server`,
+  mcphost install --client claude-desktop --policy builtin:ask-destructive
+  mcphost --policy builtin:read-only -- \
+      npx -y @modelcontextprotocol/server-filesystem /srv`,
 		Args:                       cobra.ArbitraryArgs,
 		PersistentPreRun:           expandHome,
 		SilenceErrors:              true,
@@ -36,7 +37,9 @@ run; 127 when it is not found.`,
 	flags := addServerFlags(root)
 	// Not cobra's own flag, whose wording takes a template. Once text/template can run,
 	// the linker keeps every exported method of every package.
-	showVersion := root.Flags().BoolP("version", "v", false, "version for mcphost")
+	showVersion := root.Flags().BoolP("version", "v", false, "print the version")
+	root.Flags().BoolP("help", "h", false, "print this help")
+	root.SetHelpFunc(func(cmd *cobra.Command, _ []string) { _, _ = io.WriteString(cmd.OutOrStdout(), helpText(cmd)) })
 	root.RunE = func(cmd *cobra.Command, args []string) error {
 		if *showVersion {
 			_, err := fmt.Fprintln(cmd.OutOrStdout(), "mcphost", version())
