@@ -2,6 +2,7 @@ package engine
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/mcphost/mcphost/internal/mcptest"
 	"github.com/mcphost/mcphost/internal/state/approval"
+	"github.com/mcphost/mcphost/internal/state/audit"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -166,6 +168,39 @@ func TestFirstAnswerWins(t *testing.T) {
 		g.client.send(reply(prompt, decided("once")))
 		g.server.expectNothing()
 	})
+}
+
+func TestAnswersThatComeTooLateAreRecorded(t *testing.T) {
+	log := filepath.Join(t.TempDir(), "audit.jsonl")
+	var id string
+	approvalTest(t, Flags{Audit: log}, withForms, func(g *rig, store *approval.Store) {
+		prompt := g.prompted(callTool(`1`, "t", `{}`))
+		id = g.expectPending(store, 1)[0].ID
+		g.decide(store, id, approval.Once)
+		g.client.expectRequest("notifications/cancelled")
+		g.server.expect(callTool(`1`, "t", `{}`))
+
+		g.client.send(reply(prompt, decided("reject")))
+		g.client.send(reply(prompt, decided("reject")))
+		g.client.expectNothing()
+		for _, err := range []error{
+			store.Decide(id, approval.Reject, approval.Answerer{Way: approval.ByPage}),
+			store.Screen(id, approval.Answerer{Way: approval.ByTerminal}),
+			store.Decide("mistyped", approval.Reject, approval.Answerer{Way: approval.ByScript}),
+		} {
+			if !errors.Is(err, approval.ErrGone) {
+				g.t.Errorf("a late answer got %v", err)
+			}
+		}
+	})
+	var ways []string
+	err := audit.Query{Path: log, Verdict: "late", Last: audit.All}.Read(func(e audit.Entry) error {
+		ways = append(ways, e.By+" "+e.Tool+" "+e.ApprovalID)
+		return nil
+	})
+	if got, want := strings.Join(ways, ", "), "client t "+id+", page t "+id+", terminal t "+id; err != nil || got != want {
+		t.Errorf("the late answers are %q, %v; want %q", got, err, want)
+	}
 }
 
 func TestUnansweredPrompt(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/state/approval"
+	"github.com/mcphost/mcphost/internal/state/audit"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -47,6 +48,22 @@ func (q *Question) Prompt() []byte {
 // Answer applies the result of the prompt, unless another answer came first.
 func (q *Question) Answer(result wire.Value) Standing { return q.decide(decisionIn(result)) }
 
+// LateAnswer returns a function that records the result of a prompt which was taken back.
+// It holds on to nothing of the call's arguments.
+func (q *Question) LateAnswer() func(result wire.Value) {
+	record := q.auditLate()
+	return func(result wire.Value) { record(decisionIn(result)) }
+}
+
+func (q *Question) auditLate() func(approval.Decision) {
+	g, tool, id := q.guard, q.call.label, q.id
+	return func(d approval.Decision) {
+		if d != approval.Undecided {
+			g.audit(audit.Record{Event: "answer", Verdict: "late", Tool: tool, By: string(approval.ByClient), ApprovalID: id, Reasons: []string{approval.LateReason(d)}})
+		}
+	}
+}
+
 // decisionIn reads an elicitation's result. An accepted but empty form decides nothing.
 func decisionIn(result wire.Value) approval.Decision {
 	decision := approval.Decision(result.Get("content").Get("decision").Text())
@@ -61,6 +78,7 @@ func (q *Question) decide(decision approval.Decision) Standing {
 	const by = approval.ByClient
 	switch standing := q.readAnswer(); {
 	case standing != Waiting:
+		q.auditLate()(decision)
 		return standing
 	case decision == approval.Undecided:
 		q.audit("declined", by)

@@ -133,6 +133,7 @@ func (r *Relay) clientResponse(ctx context.Context, m *wire.Message) output {
 		r.logStray(wire.FromServer, m)
 	}
 	if req == nil {
+		r.noteLateAnswer(m)
 		return output{}
 	}
 	return r.deliver(req, r.judge(ctx, req.exchange, m), wire.Ran)

@@ -109,13 +109,17 @@ type Relay struct {
 	clientRequests *table
 	serverRequests *table
 	held           []*held
-	parkedBytes    int           // of the calls that wait for a person
-	clientDone     bool          // the client can send nothing more
-	everHeard      bool          // some run of the server has sent a message
-	down           *wire.Refusal // set while a merged server is given up on
-	handshake      wire.Handshake
-	eraMeta        []byte    // the _meta for health checks, where there is no handshake
-	personTime     stopwatch // runs while the server waits for a person's answer
+	parkedBytes    int // of the calls that wait for a person
+
+	// takenBack has, for each of mcphost's prompts that was cancelled, what records a late answer.
+	takenBack wire.Recent[wire.Key, func(result wire.Value)]
+
+	clientDone bool          // the client can send nothing more
+	everHeard  bool          // some run of the server has sent a message
+	down       *wire.Refusal // set while a merged server is given up on
+	handshake  wire.Handshake
+	eraMeta    []byte    // the _meta for health checks, where there is no handshake
+	personTime stopwatch // runs while the server waits for a person's answer
 }
 
 // New returns a relay that has yet to be run.
@@ -135,6 +139,7 @@ func New(g *guard.Guard, client wire.Conn, dial Dial, o Options) *Relay {
 		settled:        make(chan struct{}, 1),
 		clientRequests: newTable(),
 		serverRequests: newTable(),
+		takenBack:      wire.Recent[wire.Key, func(wire.Value)]{Capacity: 256},
 	}
 }
 

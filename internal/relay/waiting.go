@@ -214,6 +214,7 @@ func (r *Relay) unpark(ctx context.Context, h *held, q *guard.Question, prompt *
 	req, l := h.request, r.link
 	if prompt != nil && !prompt.closed {
 		r.abandon(prompt)
+		r.takenBack.Put(prompt.sentAs.Key(), q.LateAnswer())
 		r.toClient.send(wire.NewCancel(prompt.sentAs, "mcphost: this no longer needs an answer"), nil)
 	}
 	r.parkedBytes -= h.message.Stats.Bytes
@@ -232,5 +233,16 @@ func (r *Relay) unpark(ctx context.Context, h *held, q *guard.Question, prompt *
 		r.proceed(ctx, l, h, q, standing).send(l.out, r.toClient, r.fromClient)
 	} else if standing == guard.Waiting {
 		q.Withdraw()
+	}
+}
+
+// noteLateAnswer records a response if it is to a prompt that was taken back.
+func (r *Relay) noteLateAnswer(response *wire.Message) {
+	r.mu.Lock()
+	record, isPrompt := r.takenBack.Get(response.ID.Key())
+	r.takenBack.Delete(response.ID.Key())
+	r.mu.Unlock()
+	if isPrompt {
+		record(response.Result)
 	}
 }

@@ -59,7 +59,7 @@ func (s *Store) Decide(id string, d Decision, who Answerer) error {
 	return s.update(func(i *index) error {
 		r := i.named(id)
 		if r == nil {
-			return errGone(id)
+			return s.refuseLate(i, id, d, who)
 		}
 		if err := s.checkAnswer(r, d, who); err != nil {
 			return errors.Join(err, s.audit(r, who, "refused", err.Error()))
@@ -102,7 +102,9 @@ func (s *Store) checkAnswer(r *Record, d Decision, who Answerer) error {
 // Screen is MayApprove for use before a person is asked to confirm. It records a refusal.
 func (s *Store) Screen(id string, who Answerer) error {
 	r, err := s.Find(id)
-	if err != nil {
+	if errors.Is(err, ErrGone) {
+		return s.update(func(i *index) error { return s.refuseLate(i, id, Once, who) })
+	} else if err != nil {
 		return err
 	}
 	if err := s.checkAnswer(&r, Once, who); err != nil {

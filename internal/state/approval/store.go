@@ -32,6 +32,7 @@ type index struct {
 	Records []*Record `json:"records"`
 	// Sessions are the grants that sessions have taken up.
 	Sessions []*Record `json:"sessions,omitempty"`
+	Ended    []ended   `json:"ended,omitempty"`
 }
 
 // Open returns the store. It reads nothing yet. Damage is logged.
@@ -56,10 +57,13 @@ func (s *Store) update(change func(*index) error) error {
 	defer s.turn.Unlock()
 	var failure error
 	err := s.index.Update(func(i *index) bool {
-		now := time.Now()
+		now, before := time.Now(), slices.Concat(i.Records, i.Sessions)
 		i.Records = slices.DeleteFunc(i.Records, func(r *Record) bool { return r.expired(now) })
 		i.Sessions = slices.DeleteFunc(i.Sessions, (*Record).orphaned)
+		i.noteEnded(before)
+		before = slices.Concat(i.Records, i.Sessions)
 		failure = change(i)
+		i.noteEnded(before)
 		s.sweepDetails(i)
 		return true
 	})
@@ -85,7 +89,7 @@ func (s *Store) live() (index, error) {
 	if len(records) < len(i.Records) {
 		_ = s.tidy() // so that expired arguments leave the disk; reading does not depend on it
 	}
-	return index{records, i.Sessions}, nil
+	return index{Records: records, Sessions: i.Sessions}, nil
 }
 
 func (s *Store) tidy() error {
