@@ -164,7 +164,7 @@ func TestHookFindsTheKey(t *testing.T) {
 }
 
 func TestHookExampleInTheDocs(t *testing.T) {
-	page, err := os.ReadFile("../../docs/guides/install.md")
+	page, err := os.ReadFile("../../docs/reference/clients.md")
 	stopOn(t, err)
 	example := regexp.MustCompile(`(?m)^echo '(.*(\[REDACTED:.*\]).*)' \| mcphost hook$`).FindStringSubmatch(string(page))
 	if example == nil {

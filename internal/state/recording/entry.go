@@ -1,5 +1,5 @@
 // Package recording keeps masked traffic with the verdicts that it got, as JSON
-// Lines, and compares those with another policy's. docs/guides/replay.md gives the format.
+// Lines, and compares those with another policy's. docs/reference/replay.md gives the format.
 package recording
 
 import (

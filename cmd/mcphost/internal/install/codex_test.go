@@ -176,7 +176,7 @@ func TestStoredCodexOriginals(t *testing.T) {
 }
 
 func TestDocumentedCodexTable(t *testing.T) {
-	examples := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(read(t, "../../../../docs/guides/install.md"), -1)
+	examples := regexp.MustCompile("(?s)```toml\n(.*?)```").FindAllStringSubmatch(read(t, "../../../../docs/reference/clients.md"), -1)
 	newHome(t)
 	write(t, ".codex/config.toml", examples[0][1])
 	apply(t, ".codex/config.toml", &Wrapper{Program: "/usr/local/bin/mcphost", ShareLabels: true})

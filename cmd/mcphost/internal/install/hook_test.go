@@ -61,7 +61,7 @@ func applyWithHook(t *testing.T, path string, w *Wrapper) *Hook {
 }
 
 func TestEachClientGetsItsHookAndLosesIt(t *testing.T) {
-	page := read(t, "../../../../docs/guides/install.md")
+	page := read(t, "../../../../docs/reference/clients.md")
 	home := newHome(t)
 	moved := &Wrapper{Program: "/moved/mcphost"}
 	for client, paths := range places() {

@@ -229,7 +229,7 @@ func TestStoredOriginals(t *testing.T) {
 }
 
 func TestDocumentedEntries(t *testing.T) {
-	examples := regexp.MustCompile("```json\n(.*)\n```").FindAllStringSubmatch(read(t, "../../../../docs/guides/install.md"), -1)
+	examples := regexp.MustCompile("```json\n(.*)\n```").FindAllStringSubmatch(read(t, "../../../../docs/reference/clients.md"), -1)
 	if len(examples) == 0 {
 		t.Fatal("found no example")
 	}
