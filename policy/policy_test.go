@@ -54,7 +54,7 @@ func TestDecideChecksTheInput(t *testing.T) {
 		want   string // part of the error, or "" if the input is allowed
 	}{
 		{"abbreviated field", policy.Call, onPath, fields{"args": `{}`}, "input.args does not exist; did you mean arguments?"},
-		{"unknown and unread field", policy.Call, onPath, fields{"arguments": `{}`, "extra": `1`}, "input.extra does not exist; use one of arguments, client,"},
+		{"unknown and unread field", policy.Call, onPath, fields{"arguments": `{}`, "extra": `1`}, "input.extra does not exist; use one of arguments, caller, client,"},
 		{"field of another point", policy.Call, onPath, fields{"arguments": `{}`, "result": `{}`}, "input.result does not exist"},
 		{"unknown member", policy.Call, onPath, fields{"arguments": `{}`, "tool": `{"inputSchema":{}}`}, "input.tool.inputSchema does not exist; did you mean input_schema?"},
 		{"unknown member of an element", policy.Call, onPath, fields{"arguments": `{}`, "session": `{"recent":[{"age":1}]}`}, "input.session.recent[0].age does not exist; did you mean age_ms?"},
@@ -84,6 +84,7 @@ func TestDecideChecksTheInput(t *testing.T) {
 		{"whole input at a point with no secrets", policy.Launch, `count(input) == 0`, fields{
 			"server": `{"name":"s","command":["sh"],"url":""}`, "executable": `{"path":"/bin/sh","sha256":""}`,
 			"cwd": `"/"`, "env_names": `[]`, "source": `"flags"`,
+			"caller": `{"id":"ana","issuer":"","method":"local","groups":[],"scopes":[],"claims":{}}`,
 		}, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

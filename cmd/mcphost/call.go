@@ -26,6 +26,7 @@ refused or its result is an error.`,
 	flags := addServerFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the whole result as JSON")
 	explain := cmd.Flags().Bool("explain", false, "name the rule, file and line behind each verdict")
+	as := cmd.Flags().String("as", "", "make the call as this caller, given as the `JSON` of input.caller")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		l, operands, err := flags.launch(cmd, args, 2)
 		if err != nil {
@@ -40,6 +41,11 @@ refused or its result is an error.`,
 		}
 		if err := checkArguments(arguments); err != nil {
 			return err
+		}
+		if cmd.Flags().Changed("as") {
+			if err := json.Unmarshal([]byte(*as), &l.As); err != nil {
+				return fmt.Errorf(`--as takes a JSON object such as '{"id": "ana", "groups": ["ops"]}', which may also have issuer, method, scopes and claims: %w`, err)
+			}
 		}
 		report := callReport{Explanation: []guard.Explanation{}}
 		if *explain {

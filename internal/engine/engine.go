@@ -45,6 +45,8 @@ type Options struct {
 	LaunchPoliciesOnly bool
 	// NoModel is for a client of mcphost's own, whose results only a person reads.
 	NoModel bool
+	// As is the caller whom Run serves.
+	As wire.Caller
 	// OwnsProcess allows forced collections, which in another program's heap could take long.
 	OwnsProcess bool
 
@@ -120,7 +122,7 @@ func Open(ctx context.Context, plan *config.Plan, o Options) (*Engine, error) {
 	return e, nil
 }
 
-// Run opens an engine for the local user, who writes to in and reads from out, and
+// Run opens an engine for one client, which writes to in and reads from out, and
 // closes it when that session is over. Its errors are those of [Open] and [Engine.Serve].
 func Run(ctx context.Context, plan *config.Plan, o Options, in io.Reader, out io.Writer) error {
 	e, err := Open(ctx, plan, o)
@@ -128,7 +130,7 @@ func Run(ctx context.Context, plan *config.Plan, o Options, in io.Reader, out io
 		return err
 	}
 	defer e.Close()
-	return e.Serve(ctx, e.NewStream(in, out), wire.Caller{})
+	return e.Serve(ctx, e.NewStream(in, out), o.As)
 }
 
 // Check reports what [Open] would find wrong with a plan's rules. It stores nothing.

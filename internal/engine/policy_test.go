@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 func TestRefusalFormIsAsDocumented(t *testing.T) {
@@ -41,7 +43,8 @@ func TestInputs(t *testing.T) {
 		`"input_schema":{"type":"object"},"listed":true,"name":"t","open_world":true,"read_only":true}`
 	relayTest(t, Flags{}, func(g *rig) {
 		g.toServer(ask(`0`, "initialize", `{"clientInfo":{"name":"old","version":"1"}}`))
-		g.expectLog(`message {"client":{"name":"old","version":"1"},"from":"client","kind":"request","method":"initialize",` +
+		g.expectLog(`message {"caller":{"claims":{},"groups":[],"id":` + string(wire.Quote(wire.Caller{}.ID())) + `,"issuer":"","method":"local","scopes":[]},` +
+			`"client":{"name":"old","version":"1"},"from":"client","kind":"request","method":"initialize",` +
 			`"params":{"clientInfo":{"name":"old","version":"1"}},"secrets":[],"server":{"command":["fake"],"name":"s","url":""},` +
 			`"session":{"calls":{},"labels":[],"recent":[]},"stats":{"bytes":99,"depth":3,"nodes":15},"texts":["old","1"]}`)
 		g.list(`{"name":"t","description":"d","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`)

@@ -25,7 +25,8 @@ import (
 
 // A session is all that lives as long as one client's connection.
 type session struct {
-	onStdin  bool // the client writes to this process's standard input
+	onStdin  bool                // the client writes to this process's standard input
+	latest   func() *wire.Caller // nil unless the caller's token can change
 	engine   *Engine
 	history  *history.History
 	recorder *recording.Writer // nil if it is off
@@ -95,6 +96,9 @@ func (e *Engine) openSession(ctx context.Context, client wire.Conn, who wire.Cal
 	if c, ok := client.(stream); ok {
 		s.onStdin = c.in == io.Reader(os.Stdin)
 	}
+	if c, ok := client.(wire.Identified); ok {
+		s.latest = c.Caller
+	}
 	if err := s.openGuards(ctx, who); err != nil {
 		s.close()
 		return nil, err
@@ -115,7 +119,7 @@ func (s *session) openGuards(ctx context.Context, who wire.Caller) error {
 		return err
 	}
 	shared := guard.Session{ID: strings.ToLower(rand.Text()[:10]), Caller: who, History: s.history, Recorder: s.recorder}
-	shared.OnStdin = s.onStdin
+	shared.OnStdin, shared.Latest = s.onStdin, s.latest
 	if !e.options.NoModel {
 		shared.MarkersExplained = new(atomic.Bool)
 	}

@@ -16,7 +16,8 @@ import (
 func (g *Guard) inSession(record audit.Record) audit.Record {
 	record.Session = g.session.ID
 	if record.Event != "result" {
-		record.Client, record.Caller = g.clientLabel(), g.session.Caller.Subject
+		record.Client = g.clientLabel()
+		record.Caller, record.Issuer = g.session.Caller.Subject, g.session.Caller.Issuer
 	}
 	return record
 }

@@ -63,6 +63,9 @@ func (f *Findings) decide(ctx context.Context, q query) *wire.Refusal {
 
 func (f *Findings) addSharedInput(q query) *wire.Refusal {
 	q.input["server"] = f.rules.serverInput
+	if f.policies.Reads(q.point, "caller") {
+		q.input["caller"] = f.guard.callerInput(f.caller())
+	}
 	if q.point == opa.Launch {
 		return nil
 	}

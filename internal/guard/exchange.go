@@ -23,6 +23,7 @@ type Exchange struct {
 	// screened, but no policy judges it.
 	Own bool
 
+	caller   *wire.Caller  // as verified when it began
 	call     *call         // of a tools/call
 	request  *wire.Message // any other request of the client, as it was forwarded
 	toolsAge int           // the age of the guard's tools when that happened

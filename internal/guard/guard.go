@@ -87,6 +87,9 @@ type Guard struct {
 	lastClient    atomic.Pointer[labelledClient]
 	clientHasApps atomic.Bool // it declares MCP Apps
 
+	lastCaller     atomic.Pointer[spelledCaller]
+	recordedCaller atomic.Pointer[wire.Caller]
+
 	// mu guards the rest. It is never held while a policy or plugin runs.
 	mu            sync.Mutex
 	tools         toolState
@@ -135,7 +138,7 @@ func RunReader(ctx context.Context, read func(context.Context)) { opa.AsCoroutin
 // Begin screens a request or notification as it arrives, and starts its exchange. If
 // the verdict is Pass, its message is the one to examine.
 func (g *Guard) Begin(ctx context.Context, from wire.Side, m *wire.Message) (*Exchange, Verdict) {
-	x := &Exchange{From: from, Method: m.Method}
+	x := &Exchange{From: from, Method: m.Method, caller: g.caller()}
 	f := g.newFindings(x, m)
 	f.run(ctx, onArrival)
 	return x, f.verdict()

@@ -59,6 +59,7 @@ func (g *Guard) writeRecording(ctx context.Context, f *Findings, forwarded bool)
 	entry := recording.Entry{
 		Event: recording.Message, Server: g.rules.server.Name, From: string(f.from), Method: g.Mask(method), Verdict: *f.recorded, Forwarded: forwarded,
 	}
+	entry.Caller = f.callerToRecord()
 	if c := f.exchange.call; c != nil {
 		entry.Call, entry.Tool = c.number, g.Mask(c.Tool)
 	}

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 
@@ -18,6 +19,7 @@ import (
 // nothing. They were recorded after the plugins, so the steps before are left out.
 type Player struct {
 	guard    *Guard
+	caller   *wire.Caller      // as last recorded; nil for the local user
 	verdict  recording.Verdict // on the latest message; empty if it was not judged
 	tools    wire.Recent[string, *catalog.Tool]
 	calls    wire.Recent[int, *playedCall]
@@ -37,6 +39,7 @@ func NewPlayer(server config.Server, o Options, h *history.History, log *slog.Lo
 	rules := newRules(server, o, log)
 	rules.storeMask.Recorded = true
 	p := &Player{guard: rules.newGuard(Session{History: h, Status: status.NewReporter(state.Server{}, "", nil)})}
+	p.guard.session.Latest = func() *wire.Caller { return p.caller }
 	p.tools.Capacity, p.calls.Capacity, p.requests.Capacity = 10_000, 4096, 4096
 	p.guard.record = func(_ context.Context, f *Findings, _ bool) *wire.Refusal {
 		p.verdict = *f.recorded
@@ -48,6 +51,7 @@ func NewPlayer(server config.Server, o Options, h *history.History, log *slog.Lo
 // Play judges the message of an entry, and adds what would change to the comparison.
 func (p *Player) Play(ctx context.Context, entry recording.Entry, m *wire.Message, comparison *recording.Comparison) {
 	p.verdict = recording.Verdict{}
+	p.caller = cmp.Or(entry.Caller, p.caller)
 	switch {
 	case entry.Event == recording.Tool:
 		p.learnTool(entry, m)

@@ -186,7 +186,8 @@ func (r *Rules) warnOnce(what string, err error) {
 type Session struct {
 	ID       string // names it in the audit log
 	Caller   wire.Caller
-	OnStdin  bool // the client writes to this process's standard input
+	Latest   func() *wire.Caller // the caller with their latest token; nil if that cannot change
+	OnStdin  bool                // the client writes to this process's standard input
 	History  *history.History
 	Recorder *recording.Writer // nil if there is no recording
 	// MarkersExplained is set once the model has been told what markers are. If it is nil,

@@ -70,6 +70,9 @@ func TestReferenceExamplesDoWhatTheySay(t *testing.T) {
 			[]fields{{"secrets": `[{"rule":"jwt","pointer":"/arguments/a"}]`}},
 			[]fields{{"secrets": `[{"rule":"private-key","pointer":"/arguments/a"}]`}},
 		}, {
+			[]fields{{"tool": `{"read_only":false}`, "caller": `{"groups":["ops"]}`}, {"tool": `{"read_only":true}`, "caller": `{"groups":[]}`}},
+			[]fields{{"tool": `{"read_only":false}`, "caller": `{"groups":["dev"]}`}},
+		}, {
 			[]fields{callOf("send_mail", "{}", `{"labels":[]}`), callOf("fetch", "{}", recent("60000"))},
 			[]fields{callOf("send_mail", "{}", `{"labels":["read the web"]}`), callOf("fetch", "{}", recent("59999"))},
 		}, {

@@ -26,7 +26,8 @@ func (e *Entry) bound() {
 	for _, name := range []*string{
 		&e.Server.ID, &e.Server.Name, &e.Event, &e.From, &e.Method, &e.Tool, &e.Arguments,
 		&e.Verdict, &e.Code, &e.Limit, &e.Outcome, &e.ApprovalID,
-		&e.Session, &e.Client, &e.Caller, &e.By, &e.Rules.Digest, &e.User, &e.Host, &e.Release,
+		&e.Session, &e.Client, &e.Caller, &e.Issuer, &e.By, &e.Approver, &e.ApproverIssuer,
+		&e.Rules.Digest, &e.User, &e.Host, &e.Release,
 	} {
 		*name = e.clip(*name, maxName)
 	}

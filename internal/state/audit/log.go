@@ -11,13 +11,12 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"os/user"
 	"runtime/debug"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/state"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // Options says where a Log goes and whom it is about.
@@ -114,7 +113,7 @@ func (l *Log) write(r Record) error {
 	e := Entry{Version: version, Run: l.run, Seq: l.seq, Server: Server(l.options.Server), Record: r, Link: Link{Lost: l.lost}}
 	begun := &l.begun[uint(r.Call)%uint(len(l.begun))]
 	if r.Event != "result" {
-		e.Origin = Origin{User: userName(), Host: hostName(), Release: l.options.Release}
+		e.Origin = Origin{User: wire.Caller{}.ID(), Host: hostName(), Release: l.options.Release}
 		e.Continues = r.Call != 0 && *begun == r.Call
 	}
 	if err := l.to.append(&e); err != nil {
@@ -123,13 +122,6 @@ func (l *Log) write(r Record) error {
 	*begun = max(*begun, r.Call)
 	return nil
 }
-
-var userName = sync.OnceValue(func() string {
-	if u, err := user.Current(); err == nil {
-		return u.Username
-	}
-	return strconv.Itoa(os.Getuid()) // a container's user may have no name
-})
 
 var builtVersion = sync.OnceValue(func() string {
 	if info, ok := debug.ReadBuildInfo(); ok {

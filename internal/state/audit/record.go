@@ -25,8 +25,14 @@ type Record struct {
 	Session string `json:"session,omitempty"` // the client's connection
 	Client  string `json:"client,omitempty"`  // its name and version, as it gives them
 	Caller  string `json:"caller,omitempty"`  // the verified subject of a remote client
+	Issuer  string `json:"issuer,omitempty"`  // of that subject
 	By      string `json:"by,omitempty"`      // how a person answered: client, page, terminal or script
-	Rules   Rules  `json:"rules,omitzero"`
+
+	// Who answered, if a gateway has verified that.
+	Approver       string `json:"approver,omitempty"`
+	ApproverIssuer string `json:"approver_issuer,omitempty"`
+
+	Rules Rules `json:"rules,omitzero"`
 
 	// Of a refusal.
 	Code    string `json:"code,omitempty"`

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 	"time"
+
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 const version = 1
@@ -31,6 +33,9 @@ type Entry struct {
 	Session string   `json:"session,omitempty"`
 	First   bool     `json:"first,omitempty"` // no other process was in the session
 	DryRun  bool     `json:"dry_run,omitempty"`
+
+	// Caller is in a server's first message, and again whenever their token has changed.
+	Caller *wire.Caller `json:"caller,omitempty"`
 
 	From   string `json:"from,omitempty"`
 	Method string `json:"method,omitempty"` // a response has its request's
