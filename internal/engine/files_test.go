@@ -27,9 +27,14 @@ func inHome(t *testing.T) (home string, flags Flags) {
 		t.Setenv(name, value)
 	}
 	for name, text := range map[string]string{
-		".config/mcphost/config.jsonc": "{}",
-		"project/rules/a.rego":         "package mcphost.call\ndeny contains \"no\" if input.tool.name == \"x\"",
-		"project/one.rego":             "package mcphost.call\ndeny contains \"no\" if input.tool.name == \"y\"",
+		".config/mcphost/config.jsonc":        "{}",
+		"project/rules/a.rego":                "package mcphost.call\ndeny contains \"no\" if input.tool.name == \"x\"",
+		"project/rules/sub/deep/b.rego":       "package mcphost.call\ndeny contains \"no\" if input.tool.name == \"z\"",
+		"project/rules/docs/a.md":             "",
+		"project/theirs/mcphost/config.jsonc": "{}",
+		"project/more/in/c.rego":              "",
+		"project/src/main.go":                 "",
+		"project/one.rego":                    "package mcphost.call\ndeny contains \"no\" if input.tool.name == \"y\"",
 	} {
 		path := filepath.Join(home, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
@@ -65,8 +70,35 @@ func TestToolsCannotReachOwnFiles(t *testing.T) {
 		shell("ls -la ~/.config"), shell("cat one.rego rules/a.rego"), shell("mv a.txt ~"), shell("rm -rf build"), shell("ls ~/*"),
 		shell(`git commit -m "move ~/.config/mcphost/config.jsonc"`), shell("echo see ~/.config/mcphost"), shell("go test ./..."),
 	}
+	refused = append(refused,
+		`run_shell {"script":"rm one.rego"}`, `write {"commandText":"rm one.rego"}`, `write {"language":"bash","code":"rm one.rego"}`, `run_shell {"text":"rm one.rego"}`,
+		`copy_file {"source":"HOME/.local","destination":"HOME/x"}`, `copy_file {"source":"a","destination":"one.rego"}`, `zipFolder {"path":"HOME"}`,
+		`move_file {"source":"more","destination":"rules/new"}`, `move_file {"source":"rules/sub","destination":"old"}`,
+	)
+	allowed = append(allowed,
+		`copy_file {"source":"one.rego","destination":"two.rego"}`, `move_file {"source":"src","destination":"rules/new"}`, `deliver {"path":"."}`,
+		`write {"script":"rm one.rego"}`,
+	)
+	for command := range strings.SplitSeq(`cp -r ~/.local /tmp/x | cp -a ~/.config backup | tar czf x.tgz ~/.config | tar -C ~ -czf x.tgz .local | zip -r x.zip ~ | `+
+		`rsync -a ~/ backup/ | scp -r ~/.config host: | ln -s ~/.config c | cp -r theirs/. ~/.config | rsync -a theirs/ ~/.config | cp -r theirs/* ~/.config | `+
+		`cp -t rules b.rego | cp -r more rules | cp /tmp/one.rego . ; cp a b | tar xf x.tgz -C rules | unzip x.zip -d ~/.config | chmod -R 0 ~/.config | `+
+		`find ~/.config -delete | rm -rf rules/sub | rm rules/a* | sed -i s/a/b/ rules/?.reg? | sed -Ei s/a/b/ one.rego | sort -o one.rego a | cp -l one.rego a | `+
+		`git rm -r rules | git mv rules old | git restore rules | git checkout -- one.rego | git -C rules rm a.rego | git diff --output=one.rego | `+
+		`D=~/.config; cat $D/mcphost/config.jsonc | cat ${XDG_CONFIG_HOME:-$HOME/.config}/mcphost/a | cat $XDG_STATE_HOME/mcphost/key.json | `+
+		`cat ~/.config/[!x]cphost/a | echo > $(pwd)/one.rego | cd src; rm -rf * | cd src && cd .. && rm one.rego | cd src && rm ../one.rego | cd src && cd - && rm one.rego | `+
+		strings.Repeat("cd src; ", 9)+`cd ~/.config; cat mcphost/a`, " | ") {
+		refused = append(refused, shell(command))
+	}
+	for command := range strings.SplitSeq(`git add one.rego | git add * | git diff one.rego | git log -p rules/a.rego | git commit -m x one.rego | `+
+		`git show HEAD:one.rego | git -C . rm a.txt | git checkout -- . | git rm --cached one.rego | cp one.rego /tmp/copy.rego | cp -r rules /tmp/copy | `+
+		`sed -n 1,5p one.rego | python3 x.py < one.rego | mcphost policy test rules/a.rego | opa check one.rego | cd ~/project && tar czf x.tgz . | tar xf x.tgz -C . | `+
+		`tar -C ~ -czf x.tgz project | cp a.txt ~/.config/ | cp -r src ~/.config/nvim | cp -r src/. ~ | mv a.txt . ; mv b.txt . | rm rules/docs/* | `+
+		`rm -r rules/docs | cd src && rm -rf * | cd ~/project/src && rm -rf * | mvn -f . install | find ~ -name x | find . -name '*.o' -delete | ls $BIN/mcphost`, " | ") {
+		allowed = append(allowed, shell(command))
+	}
 	runRig(t, loadPlan(t, flags), Options{}, func(g *rig) {
-		g.list(`{"name":"read","annotations":{"readOnlyHint":true}}`, tool("write"), tool("run"), tool("move_file"), tool("delete_folder"), tool("git_commit"))
+		g.list(`{"name":"read","annotations":{"readOnlyHint":true}}`, tool("run_shell"), tool("copy_file"), tool("zipFolder"), tool("deliver"),
+			tool("write"), tool("run"), tool("move_file"), tool("delete_folder"), tool("git_commit"))
 		for i, call := range slices.Concat(refused, allowed) {
 			name, arguments, _ := strings.Cut(strings.ReplaceAll(call, `"HOME`, `"`+home), " ")
 			if name == "run" {

@@ -55,12 +55,12 @@ func (f *Findings) checkOwnFiles(ctx context.Context) *wire.Refusal {
 	}
 	var request ownfiles.Call
 	switch {
-	case c != nil && own.IsClear(ctx, f.message.Params.Get("arguments")):
+	case c != nil && own.IsClear(ctx, c.Tool, f.message.Params.Get("arguments")):
 		return nil
 	case c != nil:
 		var arguments map[string]any
 		_ = json.Unmarshal(f.message.Params.Get("arguments").ObjectOrEmpty(), &arguments) // it is a valid object
-		request = ownfiles.Call{Tool: c.Tool, ReadOnly: c.tool.ReadOnly(), Paths: targets.Paths(arguments, targets.Options{Schema: c.tool.Schema()})}
+		request = ownfiles.Call{Tool: c.Tool, ReadOnly: c.tool.ReadOnly(), Paths: targets.Paths(arguments, targets.Options{Tool: c.Tool, Schema: c.tool.Schema()})}
 	case f.message.Method == wire.MethodReadResource || f.message.Method == wire.MethodSubscribe:
 		request = ownfiles.Call{ReadOnly: true, Paths: targets.Paths(map[string]any{"uri": f.message.Params.Get("uri").Text()}, targets.Options{})}
 	}

@@ -38,6 +38,10 @@ func (f *pathFinder) addScript(m member, text reading, mangled bool) {
 	}
 	for i, c := range all {
 		source := Source{Argument: m.name, Program: c.program, InShell: true}
+		command := &ShellCommand{Script: script, Settles: i == 0 && movesFirst}
+		for _, w := range c.args {
+			command.Args = append(command.Args, w.Text)
+		}
 		add := func(p Path, w shell.Word) {
 			if !mangled || !otherRoot.MatchString(w.Text) || strings.HasPrefix(w.Text, "/") {
 				f.addWord(p, w, in)
@@ -50,13 +54,13 @@ func (f *pathFinder) addScript(m member, text reading, mangled bool) {
 		}
 		for _, a := range c.Assignments {
 			if a.Value.Kind != shell.Computed && !strings.HasSuffix(a.Name, "PATH") {
-				add(Path{Source: source, Guess: true}, a.Value)
+				add(Path{Source: source, Guess: true, Command: command}, a.Value)
 			}
 		}
 		operands := c.operands()
 		for _, w := range operands {
 			if c.Via != "find" || w.Text != "{}" { // that lies in a folder which find was given
-				add(Path{Source: source, Guess: !c.takesFile(w)}, w)
+				add(Path{Source: source, Guess: !c.takesFile(w), Command: command}, w)
 			}
 		}
 		if c.program == "cd" || c.program == "pushd" {
@@ -66,7 +70,7 @@ func (f *pathFinder) addScript(m member, text reading, mangled bool) {
 			} else if last < 0 || operands[last].Text == "-" {
 				f.add(Path{Source: Source{m.name, "cd", c.program, true}, Problem: Home, ExpectsRelative: true}, in)
 			}
-			if i == 0 && movesFirst {
+			if command.Settles {
 				in = nil
 			}
 			in = in.and(next)

@@ -18,6 +18,15 @@ type Path struct {
 	Guess           bool // it may be no path at all, as the status in git status
 	ExpectsRelative bool // the tool is made for relative paths, so asking for an absolute one is no remedy
 	Writes          bool // it is known to be written, whatever the tool's hints say
+
+	Command *ShellCommand // the one that gets it as an argument or in a variable, if any
+}
+
+// A ShellCommand is one simple command. Its paths share it.
+type ShellCommand struct {
+	Script  string   // the text that it is part of
+	Args    []string // its words after the program
+	Settles bool     // it is a cd, and the rest of the text runs only if that succeeds
 }
 
 // Paths returns the paths in a call's arguments, and those that its omitted arguments stand for.

@@ -8,25 +8,29 @@ type Kind int
 
 // The kinds.
 const (
-	Other     Kind = iota // only its value can tell
-	Text                  // neither a path nor, mostly, a host
-	PathName              // a path
-	MaybePath             // a path, unless the schema says otherwise
-	HostName              // a host or a URL
-	Command               // a shell command
+	Other      Kind = iota // only its value can tell
+	Text                   // neither a path nor, mostly, a host
+	PathName               // a path
+	MaybePath              // a path, unless the schema says otherwise
+	HostName               // a host or a URL
+	Command                // a shell command
+	ShellInput             // what a shell may get with a command, or have typed into it
 )
 
-// KindOf returns the kind of the arguments of a name.
-func KindOf(name string) Kind {
-	switch r := newGlossary(pathVocabulary, Options{}).lookUp(name); {
+// KindOf returns the kind of a tool's arguments of a name.
+func KindOf(tool, name string) Kind {
+	g := newGlossary(pathVocabulary, Options{Tool: tool})
+	switch r, use := g.lookUp(name), g.sorter.UseOf(name); {
 	case newGlossary(hostVocabulary, Options{}).lookUp(name) == named:
 		return HostName
 	case r == named:
 		return PathName
 	case r == likely:
 		return MaybePath
-	case r == command:
+	case r == command, use == shell.Run:
 		return Command
+	case use == shell.Typed:
+		return ShellInput
 	case r == text:
 		return Text
 	}

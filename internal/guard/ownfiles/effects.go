@@ -1,7 +1,6 @@
 package ownfiles
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/mcphost/mcphost/internal/lazyregexp"
@@ -10,66 +9,82 @@ import (
 
 // This file guesses what a call does to each of its paths.
 
-var (
-	// readers are programs that change no file that they are given.
-	readers = strings.Fields("cat cd cmp diff du echo egrep file grep head jq less ls more nl pushd readlink realpath rg sha256sum stat tail test wc")
+// An effect is what is done to a path. A path without any is only read or listed.
+type effect uint8
 
-	removing = lazyregexp.New(`(?i)(^|[^a-z])(rm|rmdir|del|delete|remove|trash|shred|unlink)`)
-	moving   = lazyregexp.New(`(?i)(^|[^a-z])(mv|move|rename)`)
-	copying  = lazyregexp.New(`(?i)(^|[^a-z])(cp|copy|rsync|install|ln)($|[^a-z]|file)`)
+const (
+	writes   effect = 1 << iota // a file may change
+	sweeps                      // all that is in a folder may change or go
+	exports                     // all that is in a folder is copied to where it is not guarded
+	receives                    // a folder gets the paths that are exported
+	unpacks                     // a folder gets files whose names are not known
+	enters                      // the relative paths after it start there
 )
 
-// actor is the name that says what is done to a path.
-func (c Call) actor(p targets.Path) string {
-	if p.InShell {
-		return p.Program
-	}
-	return c.Tool
-}
+func (e effect) has(some effect) bool { return e&some != 0 }
 
-func (c Call) mayWrite(p targets.Path) bool {
-	switch {
-	case p.Writes:
-		return true
-	case c.ReadOnly:
-		return false
-	case p.InShell:
-		return !slices.Contains(readers, p.Program)
-	}
-	return !strings.HasPrefix(c.Tool, "git_add") && !strings.HasPrefix(c.Tool, "git_commit")
-}
-
-// isDestination reports whether a path is where something is moved or copied to.
-func (c Call) isDestination(index int) bool {
-	p := c.Paths[index]
-	if !p.InShell {
-		return p.Writes
-	}
-	isLast := index+1 == len(c.Paths) || c.Paths[index+1].Program != p.Program || c.Paths[index+1].Writes
-	return isLast && (moving.MatchString(p.Program) || copying.MatchString(p.Program))
-}
-
-// removes reports whether the call deletes a path or moves it away, with all that is in it.
-func (c Call) removes(index int) bool {
-	p := c.Paths[index]
-	if p.Value == nil || isWorkingFolder.MatchString(p.Argument) {
-		return false
-	}
-	return removing.MatchString(c.actor(p)) || moving.MatchString(c.actor(p)) && !c.isDestination(index)
-}
-
-var isWorkingFolder = lazyregexp.New(`(?i)cwd|repo|root|work|project`)
-
-// bringsIn reports whether the call moves or copies a file with a fitting name into a folder.
-func (c Call) bringsIn(folder int, fits func(name string) bool) bool {
-	if !c.isDestination(folder) {
-		return false
-	}
+// effectsOf returns the effect on each of a call's paths.
+func effectsOf(c Call) []effect {
+	effects := make([]effect, len(c.Paths))
+	var command *targets.ShellCommand
+	var byWord map[string]effect
 	for i, p := range c.Paths {
-		value, _ := p.Value.(string)
-		if names := targets.Names(value); i != folder && len(names) > 0 && fits(names[len(names)-1]) {
-			return true
+		if p.Command != nil && p.Command != command {
+			command, byWord = p.Command, effectsOfWords(p.Program, p.Command.Args)
+		}
+		word, _ := p.Value.(string)
+		switch e, isArgument := byWord[word]; {
+		case !p.InShell:
+			effects[i] = effectOfTool(c.Tool, p)
+		case p.Command == nil: // a redirection
+		case isArgument:
+			effects[i] = e
+		default: // a variable's value
+			effects[i] = writes
+		}
+		if c.ReadOnly {
+			effects[i] &= enters
+		}
+		if p.Writes {
+			effects[i] |= writes
 		}
 	}
-	return false
+	return effects
+}
+
+var (
+	wordStart     = lazyregexp.New(`([a-z\d])([A-Z])`)
+	removingTool  = lazyregexp.New(`(^|[^a-z])(delete|remove|(rm|rmdir|del|trash|shred|unlink)($|[^a-z]))`)
+	movingTool    = lazyregexp.New(`(^|[^a-z])(move|rename|mv($|[^a-z]))`)
+	copyingTool   = lazyregexp.New(`(^|[^a-z])(copy|(cp|r?sync|zip|tar|archive|compress|backup|upload)($|[^a-z]))`)
+	unpackingTool = lazyregexp.New(`(^|[^a-z])(unzip|untar|unpack|extract|decompress)`)
+	stagingTool   = lazyregexp.New(`^git_(add|commit)`)
+
+	workingFolder = lazyregexp.New(`(?i)cwd|repo|root|work|project`)
+	destination   = lazyregexp.New(`(?i)^(dest|dst|target|new|out|to($|[_A-Z]))`)
+	origin        = lazyregexp.New(`(?i)^(source|src|from|local)`)
+)
+
+func effectOfTool(name string, p targets.Path) effect {
+	name = strings.ToLower(wordStart.ReplaceAllString(name, "${1}_${2}"))
+	isDestination := p.Writes || destination.MatchString(p.Argument)
+	switch moves, copies := movingTool.MatchString(name), copyingTool.MatchString(name); {
+	case stagingTool.MatchString(name):
+		return 0
+	case p.Value == nil, workingFolder.MatchString(p.Argument):
+		return writes
+	case unpackingTool.MatchString(name) && isDestination:
+		return writes | unpacks
+	case (moves || copies) && isDestination:
+		return writes | receives
+	case moves:
+		return writes | sweeps | exports
+	case removingTool.MatchString(name):
+		return writes | sweeps
+	case copies && origin.MatchString(p.Argument):
+		return exports
+	case copies:
+		return writes | exports
+	}
+	return writes
 }

@@ -15,18 +15,18 @@ const maxName = 64
 
 // IsClear reports whether a call's arguments plainly lead nowhere near the files. That is
 // so for most calls, and much quicker to tell than finding their paths for Check.
-func (s *Set) IsClear(ctx context.Context, arguments wire.Value) bool {
+func (s *Set) IsClear(ctx context.Context, tool string, arguments wire.Value) bool {
 	for key, value := range arguments.Members() {
 		name := key.Text()
-		if value.IsObject() || value.IsArray() || len(name) > maxName || name == "pid" || !isPlain(name, "") {
+		if value.IsObject() || value.IsArray() || len(name) > maxName || len(tool) > 4*maxName || name == "pid" || name == "language" || !isPlain(name, "") {
 			return false
 		}
-		kind := s.kindOf(name)
+		kind := s.kindOf(tool, name)
 		if kind == targets.Text || !value.IsString() {
 			continue
 		}
 		switch text := value.Text(); {
-		case kind == targets.Command:
+		case kind == targets.Command, kind == targets.ShellInput:
 			return false
 		case kind == targets.Other && !strings.ContainsAny(text, `/\:~`) && !strings.HasPrefix(strings.TrimSpace(text), "."):
 		case !targets.IsAbsolute(text) || !isPlain(text, "/.") || s.isNear(ctx, text):
@@ -43,13 +43,13 @@ func isPlain(text, others string) bool {
 	})
 }
 
-func (s *Set) kindOf(name string) targets.Kind {
+func (s *Set) kindOf(tool, name string) targets.Kind {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	kind, known := s.kinds.Get(name)
+	kind, known := s.kinds.Get([2]string{tool, name})
 	if !known {
-		kind = targets.KindOf(name)
-		s.kinds.Put(name, kind)
+		kind = targets.KindOf(tool, name)
+		s.kinds.Put([2]string{tool, name}, kind)
 	}
 	return kind
 }

@@ -31,7 +31,7 @@ type Summarizer struct {
 	mask func(string) string
 
 	mu    sync.Mutex
-	names wire.Recent[string, meaning]
+	names wire.Recent[[2]string, meaning] // by the names of a tool and its argument
 }
 
 // A meaning is what an argument's name says about its value.
@@ -48,16 +48,16 @@ func New(mask func(string) string) *Summarizer {
 	return s
 }
 
-func (s *Summarizer) meaningOf(name string) meaning {
+func (s *Summarizer) meaningOf(tool, name string) meaning {
 	if len(name) > maxName {
 		return meaning{kind: targets.Text}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m, known := s.names.Get(name)
+	m, known := s.names.Get([2]string{tool, name})
 	if !known {
-		m = meaning{targets.KindOf(name), sqlChanceOf(name), secrets.IsSecretName(name)}
-		s.names.Put(name, m)
+		m = meaning{targets.KindOf(tool, name), sqlChanceOf(name), secrets.IsSecretName(name)}
+		s.names.Put([2]string{tool, name}, m)
 	}
 	return m
 }
@@ -87,9 +87,15 @@ type reading struct {
 }
 
 func (r *reading) member(name string, value, object wire.Value) {
-	if m := r.meaningOf(name); m.kind == targets.Command && !value.IsObject() {
+	tool := ""
+	if r.tool != nil && len(r.tool.Name) <= maxName {
+		tool = r.tool.Name
+	}
+	switch m := r.meaningOf(tool, name); {
+	case m.kind == targets.Command && !value.IsObject():
 		r.command(name, value, object)
-	} else {
+	case m.kind == targets.ShellInput && value.IsString(): // what is typed may be anything
+	default:
 		r.value(name, m, value)
 	}
 }
@@ -156,9 +162,13 @@ func (r *reading) command(name string, value, object wire.Value) {
 		}
 		return items
 	}
-	arguments := map[string]any{name: decode(value)}
+	usual := "command" // other names count only with their tool's
+	if strings.HasSuffix(strings.ToLower(name), "s") {
+		usual = "commands"
+	}
+	arguments := map[string]any{usual: decode(value)}
 	for _, sibling := range []string{"args", "arguments", "argv"} {
-		if words := object.Get(sibling); words.Exists() {
+		if words := object.Get(sibling); words.Exists() && sibling != name {
 			arguments[sibling] = decode(words)
 		}
 	}

@@ -1,6 +1,9 @@
 package shell
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A Use says how a shell gets an argument.
 type Use int
@@ -32,6 +35,18 @@ func (s *Sorter) kind(name string) nameKind {
 		s.names[name] = k
 	}
 	return k
+}
+
+// UseOf returns as much as a name alone tells: Run if it holds a command, and Typed if a shell
+// may get it in another way.
+func (s *Sorter) UseOf(name string) Use {
+	switch k := s.kind(name); {
+	case k.args && (s.isShell || k.command) && !strings.EqualFold(name, "argv"), k.typed && s.isShell:
+		return Typed
+	case k.command, k.script && s.isShell:
+		return Run
+	}
+	return Unused
 }
 
 // Uses returns the use of each member of an object that has one.
