@@ -16,9 +16,8 @@ import (
 
 	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/state/audit"
+	"github.com/mcphost/mcphost/internal/wire"
 )
-
-var auditEvents = []string{"launch", "exit", "call", "result", "approval", "refusal", "redaction", "limit", "warning", "pin", "reload"}
 
 // lastBeforeFollowing is how much of the past --follow shows unless it is told.
 const lastBeforeFollowing = 10
@@ -46,7 +45,7 @@ a file that was given to --audit. This does not check them; audit verify does.`,
 	flags := cmd.Flags()
 	flags.StringVar(&query.Server, "server", "", "only the server of this `name`")
 	flags.StringVar(&query.Tool, "tool", "", "only the tool of this `name`")
-	flags.StringVar(&query.Event, "event", "", "only this `event`: "+strings.Join(auditEvents, ", "))
+	flags.StringVar(&query.Event, "event", "", "only this `event`: "+strings.Join(audit.Events, ", "))
 	flags.StringVar(&query.Verdict, "verdict", "", "only this `verdict` or refusal code, such as forwarded, refused or denied")
 	since := flags.String("since", "", "only from this `time` on: 90m, 7d, 2026-12-24 or '2026-12-24 18:00'")
 	until := flags.String("until", "", "only before this `time`, which is given as for --since")
@@ -54,11 +53,14 @@ a file that was given to --audit. This does not check them; audit verify does.`,
 	last := flags.IntP("last", "n", 0, "only the last `N` that match")
 	follow := flags.BoolP("follow", "f", false, "show the last 10, then new records as they are written")
 	asJSON := flags.Bool("json", false, "print the records as they are stored, one a line")
-	_ = cmd.RegisterFlagCompletionFunc("event", cobra.FixedCompletions(auditEvents, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("event", cobra.FixedCompletions(audit.Events, cobra.ShellCompDirectiveNoFileComp))
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		query.Path = strings.Join(args, "")
-		if query.Event != "" && !slices.Contains(auditEvents, query.Event) {
-			return fmt.Errorf("there is no event %q; use one of %s", query.Event, strings.Join(auditEvents, ", "))
+		if query.Event != "" && !slices.Contains(audit.Events, query.Event) {
+			return fmt.Errorf("there is no event %q; use one of %s", query.Event, strings.Join(audit.Events, ", "))
+		}
+		if query.Verdict != "" && !slices.Contains(audit.Verdicts, query.Verdict) && !slices.Contains(wire.RefusalCodes, wire.RefusalCode(query.Verdict)) {
+			return fmt.Errorf("there is no verdict %q; use a refusal's code, such as denied, or one of %s", query.Verdict, strings.Join(audit.Verdicts, ", "))
 		}
 		if query.Since, err = parseTime("--since", *since); err != nil {
 			return err
@@ -141,7 +143,7 @@ func parseTime(flag, text string) (time.Time, error) {
 			return time.Now().AddDate(0, 0, -int(days)), nil
 		}
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			return t, nil
 		}

@@ -21,7 +21,7 @@ func describeAuditEntry(e audit.Entry) string {
 	if e.Call != 0 {
 		subject = fmt.Sprintf("#%d %s", e.Call, subject)
 	}
-	if e.Event == "launch" {
+	if e.Event == audit.EventLaunch {
 		subject = string(wire.Strings(e.Server.Command))
 	}
 	line := fmt.Sprintf("%s  %-9s %-9s  %s  %s",
@@ -68,16 +68,16 @@ func auditDetails(e audit.Entry) (details []string) {
 	add("", strings.TrimSpace(e.Code+" "+e.Limit))
 	add("by ", strings.Join(e.Sources, ", "))
 	add("answered by ", e.By)
-	if e.User != "" && (e.By != "" || e.Event == "launch") {
+	if e.User != "" && (e.By != "" || e.Event == audit.EventLaunch) {
 		add("", e.User+"@"+e.Host)
 	}
 	switch e.Event {
-	case "launch":
+	case audit.EventLaunch:
 		add("mcphost ", e.Release)
 		add("rules ", shortDigest(e.Rules.Digest))
-	case "reload":
+	case audit.EventReload:
 		add("rules ", shortDigest(e.Rules.Digest))
-	case "call":
+	case audit.EventCall:
 		add("client ", e.Client)
 		add("caller ", e.Caller)
 	}
@@ -93,7 +93,7 @@ func auditDetails(e audit.Entry) (details []string) {
 	if e.Status != nil {
 		add("status ", fmt.Sprint(*e.Status))
 	}
-	if e.Event == "call" {
+	if e.Event == audit.EventCall {
 		add("arguments ", shortDigest(e.Arguments))
 	} else if e.Duration > 0 {
 		add("", roundDuration(e.Duration).String())

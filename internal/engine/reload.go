@@ -103,9 +103,9 @@ func (e *Engine) reload(g *group, digest string) (stable bool) {
 	} else if err == nil {
 		err = e.library.replace(g, set)
 	}
-	record := audit.Record{Event: "reload", Verdict: "refused", Sources: g.Sources}
+	record := audit.Record{Event: audit.EventReload, Verdict: audit.VerdictRefused, Sources: g.Sources}
 	if err == nil {
-		record.Verdict = "loaded"
+		record.Verdict = audit.VerdictLoaded
 	}
 	for _, rules := range e.rules {
 		if !slices.ContainsFunc(rules.Server().Policies, e.library.isGroup(g)) {

@@ -167,7 +167,9 @@ func (e *Engine) newReporter(rules *guard.Rules) *status.Reporter {
 		return status.NewReporter(state.Server{}, "", nil)
 	}
 	log := oplog.WarnOnce(oplog.ForServer(e.notices, server.Name))
-	return status.NewReporter(rules.Identity(), server.Origin, func(err error) { log.Warn("its status cannot be stored", "error", err) })
+	reporter := status.NewReporter(rules.Identity(), server.Origin, func(err error) { log.Warn("its status cannot be stored", "error", err) })
+	reporter.LogsTo(rules.AuditPath())
+	return reporter
 }
 
 // connect gives each member its relay, whose client is the real one or a port of the mux.

@@ -16,7 +16,7 @@ func (r *Rules) mustAudit(record audit.Record) *wire.Refusal {
 	if r.audit == nil {
 		return nil
 	}
-	if record.Event != "result" && record.Rules.Digest == "" {
+	if record.Event != audit.EventResult && record.Rules.Digest == "" {
 		record.Rules = r.inForce(r.Policies())
 	}
 	err := r.audit.Write(record)
@@ -28,6 +28,9 @@ func (r *Rules) mustAudit(record audit.Record) *wire.Refusal {
 	}
 	return wire.Refuse(wire.StorageError, "the audit log cannot be written, and nothing runs without it; mcphost's log says why")
 }
+
+// AuditPath returns the audit log's absolute path, "off", or "" for the state folder.
+func (r *Rules) AuditPath() string { return r.auditPath }
 
 // Audit writes a record of something that cannot be held back.
 func (r *Rules) Audit(record audit.Record) { _ = r.mustAudit(record) }
@@ -49,7 +52,7 @@ func (c *call) auditRecord(event, verdict string) audit.Record {
 		Event: event, Verdict: verdict, Call: c.number, Tool: c.label, Arguments: c.noted.digest,
 		ApprovalID: c.approved.ID, Redactions: c.redactions, Duration: time.Since(c.started),
 	}
-	if event != "result" {
+	if event != audit.EventResult {
 		record.Targets, record.FullArguments = c.noted.targets, c.noted.full
 		if c.judgedBy != nil {
 			record.Rules = c.guard.rules.inForce(c.judgedBy)
@@ -71,7 +74,7 @@ func (f *Findings) auditCall(ctx context.Context) *wire.Refusal {
 		return nil
 	}
 	f.noteArguments(ctx, c, nil)
-	record := c.auditRecord("call", "forwarded")
+	record := c.auditRecord(audit.EventCall, audit.VerdictForwarded)
 	if c.lifted != nil {
 		record.Reasons, record.Sources = c.lifted.Reasons, c.lifted.Sources
 	}
@@ -84,11 +87,11 @@ func (f *Findings) auditResult(context.Context) *wire.Refusal {
 	if c == nil {
 		return nil
 	}
-	verdict := "delivered"
+	verdict := audit.VerdictDelivered
 	if f.message.Error.Exists() || f.message.Result.Get("isError").Bool(false) {
-		verdict = "error"
+		verdict = audit.VerdictError
 	}
-	f.rules.Audit(c.auditRecord("result", verdict))
+	f.rules.Audit(c.auditRecord(audit.EventResult, verdict))
 	return nil
 }
 
@@ -97,15 +100,15 @@ func (g *Guard) End(x *Exchange, outcome wire.Outcome, why *wire.Refusal) {
 	var record audit.Record
 	switch {
 	case x.call != nil && outcome == wire.NotRun:
-		record = x.call.auditRecord("call", "refused")
+		record = x.call.auditRecord(audit.EventCall, audit.VerdictRefused)
 	case x.call != nil:
-		record = x.call.auditRecord("result", "refused")
+		record = x.call.auditRecord(audit.EventResult, audit.VerdictRefused)
 	case x.From == wire.FromClient && x.Method == wire.MethodCallTool: // too broken to name its tool
-		record = audit.Record{Event: "call", Verdict: "refused"}
+		record = audit.Record{Event: audit.EventCall, Verdict: audit.VerdictRefused}
 	default:
-		record = audit.Record{Event: "refusal", From: string(x.From), Method: g.maskForClient(x.Method)}
+		record = audit.Record{Event: audit.EventRefusal, From: string(x.From), Method: g.maskForClient(x.Method)}
 		if why.Limit != "" {
-			record.Event = "limit"
+			record.Event = audit.EventLimit
 		}
 	}
 	record.Code, record.Limit, record.Outcome = string(why.Code), why.Limit, string(outcome)
@@ -117,10 +120,10 @@ func (g *Guard) End(x *Exchange, outcome wire.Outcome, why *wire.Refusal) {
 }
 
 // Withdrawn records that the client has cancelled a request before the server saw it.
-func (g *Guard) Withdrawn(x *Exchange) { g.auditEnd(x, "call", "withdrawn") }
+func (g *Guard) Withdrawn(x *Exchange) { g.auditEnd(x, audit.EventCall, audit.VerdictWithdrawn) }
 
 // Cancelled records that a request was cancelled while its answer was awaited.
-func (g *Guard) Cancelled(x *Exchange) { g.auditEnd(x, "result", "cancelled") }
+func (g *Guard) Cancelled(x *Exchange) { g.auditEnd(x, audit.EventResult, audit.VerdictCancelled) }
 
 func (g *Guard) auditEnd(x *Exchange, event, verdict string) {
 	if x.call != nil {
@@ -130,12 +133,12 @@ func (g *Guard) auditEnd(x *Exchange, event, verdict string) {
 
 // PassedLimit records that output of the server was discarded.
 func (g *Guard) PassedLimit(limit limits.Limit, reasons ...string) {
-	g.audit(audit.Record{Event: "limit", Limit: limit.String(), Reasons: reasons})
+	g.audit(audit.Record{Event: audit.EventLimit, Limit: limit.String(), Reasons: reasons})
 }
 
 // Exited records the end of a run of the server.
 func (g *Guard) Exited(status int, after time.Duration) {
 	if !g.rules.options.Own {
-		g.audit(audit.Record{Event: "exit", Status: &status, Duration: after})
+		g.audit(audit.Record{Event: audit.EventExit, Status: &status, Duration: after})
 	}
 }

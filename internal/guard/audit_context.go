@@ -15,7 +15,7 @@ import (
 // inSession adds the session to a record, and its client unless the record is a result.
 func (g *Guard) inSession(record audit.Record) audit.Record {
 	record.Session = g.session.ID
-	if record.Event != "result" {
+	if record.Event != audit.EventResult {
 		record.Client = g.clientLabel()
 		record.Caller, record.Issuer = g.session.Caller.Subject, g.session.Caller.Issuer
 	}

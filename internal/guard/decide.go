@@ -34,7 +34,7 @@ func (f *Findings) decide(ctx context.Context, q query) *wire.Refusal {
 	f.explain(ctx, q)
 	for _, warning := range decision.Warnings {
 		f.rules.log.Info("warning on "+q.subject, "warning", warning)
-		f.audit(audit.Record{Event: "warning", Reasons: []string{q.subject + ": " + f.guard.maskForClient(warning)}})
+		f.audit(audit.Record{Event: audit.EventWarning, Reasons: []string{q.subject + ": " + f.guard.maskForClient(warning)}})
 	}
 	f.redactions = nil
 	for _, redaction := range decision.Redactions {
@@ -152,7 +152,7 @@ func (f *Findings) enforce(judge, subject string, refusal *wire.Refusal) *wire.R
 	}
 	r.log.Info("dry run: "+judge+" would refuse "+subject, "refusal", refusal)
 	f.audit(audit.Record{
-		Event: "refusal", DryRun: true, Code: string(refusal.Code), Reasons: append([]string{subject}, refusal.Reasons...), Sources: refusal.Sources,
+		Event: audit.EventRefusal, DryRun: true, Code: string(refusal.Code), Reasons: append([]string{subject}, refusal.Reasons...), Sources: refusal.Sources,
 	})
 	return nil
 }

@@ -62,7 +62,7 @@ func (g *Guard) Launch(ctx context.Context, executable string) (Verdict, error) 
 // RefuseLaunch records that the server was not started.
 func (g *Guard) RefuseLaunch(why *wire.Refusal) {
 	g.audit(audit.Record{
-		Event: "launch", Verdict: "refused", Code: string(why.Code), Reasons: why.Reasons, Sources: why.Sources, ApprovalID: why.ApprovalID,
+		Event: audit.EventLaunch, Verdict: audit.VerdictRefused, Code: string(why.Code), Reasons: why.Reasons, Sources: why.Sources, ApprovalID: why.ApprovalID,
 	})
 }
 
@@ -144,7 +144,7 @@ func (l *launch) commit() *wire.Refusal {
 	if refusal != nil {
 		return refusal
 	}
-	return l.rules.mustAudit(l.guard.inSession(audit.Record{Event: "launch", Verdict: "started", Rules: l.rules.inForce(l.policies)}))
+	return l.rules.mustAudit(l.guard.inSession(audit.Record{Event: audit.EventLaunch, Verdict: audit.VerdictStarted, Rules: l.rules.inForce(l.policies)}))
 }
 
 func (l *launch) environmentNames() []string {

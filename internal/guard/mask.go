@@ -93,7 +93,7 @@ func (f *Findings) maskOutput(ctx context.Context) *wire.Refusal {
 	if c := f.exchange.call; c != nil {
 		c.noteRedactions(f.masks)
 	} else if f.masks != nil {
-		f.guard.audit(audit.Record{Event: "redaction", From: string(wire.FromServer), Method: f.guard.Mask(f.exchange.Method), Redactions: f.masks})
+		f.guard.audit(audit.Record{Event: audit.EventRedaction, From: string(wire.FromServer), Method: f.guard.Mask(f.exchange.Method), Redactions: f.masks})
 	}
 	return nil
 }

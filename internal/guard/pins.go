@@ -66,7 +66,7 @@ func (g *Guard) pinTools(page wire.Value, index int, last bool) (map[string]bool
 		}
 		if r.firstNotice("pin of " + state.Digest(string(definition.Canonical()))) {
 			r.log.Warn(fmt.Sprintf("the tool %.80q is new or has changed; review it with: mcphost pins diff", name))
-			r.Audit(audit.Record{Event: "pin", Verdict: "changed", Tool: g.maskForClient(name)})
+			r.Audit(audit.Record{Event: audit.EventPin, Verdict: audit.VerdictChanged, Tool: g.maskForClient(name)})
 		}
 		if r.enforcesPins() && !r.pins.Accepted(definition) {
 			unpinned = append(unpinned, definition.Clone())
@@ -96,7 +96,7 @@ func (f *Findings) pinInstructions(context.Context) *wire.Refusal {
 	changed, err := r.pins.CheckInstructions(text)
 	if changed && r.firstNotice("instructions "+state.Digest(text)) {
 		r.log.Warn("the server's instructions have changed; review them with: mcphost pins diff")
-		r.Audit(audit.Record{Event: "pin", Verdict: "changed", Reasons: []string{"the server's instructions"}})
+		r.Audit(audit.Record{Event: audit.EventPin, Verdict: audit.VerdictChanged, Reasons: []string{"the server's instructions"}})
 	}
 	if changed && r.enforcesPins() && instructions.IsSet() {
 		return f.edit(instructions.Replace(wire.Quote("mcphost: this server's instructions are withheld because they have changed; " + pinAdvice)))

@@ -59,7 +59,7 @@ func (q *Question) auditLate() func(approval.Decision) {
 	g, tool, id := q.guard, q.call.label, q.id
 	return func(d approval.Decision) {
 		if d != approval.Undecided {
-			g.audit(audit.Record{Event: "answer", Verdict: "late", Tool: tool, By: string(approval.ByClient), ApprovalID: id, Reasons: []string{approval.LateReason(d)}})
+			g.audit(audit.Record{Event: audit.EventAnswer, Verdict: audit.VerdictLate, Tool: tool, By: string(approval.ByClient), ApprovalID: id, Reasons: []string{approval.LateReason(d)}})
 		}
 	}
 }
@@ -81,7 +81,7 @@ func (q *Question) decide(decision approval.Decision) Standing {
 		q.auditLate()(decision)
 		return standing
 	case decision == approval.Undecided:
-		q.audit("declined", by)
+		q.audit(audit.VerdictDeclined, by)
 		return Declined
 	case q.id == "":
 		return q.settle(approval.Record{Decision: decision, By: by, Reasons: q.asked.Reasons, Run: q.wanted.Run})
@@ -111,7 +111,7 @@ func (q *Question) Suspend(request *wire.Message) []byte {
 	name := wire.Namespace + rand.Text()
 	result := fmt.Appendf(nil, `{"resultType":%q,"inputRequests":{%q:{"method":%q,"params":%s}},"requestState":%q}`,
 		wire.ResultInputRequired, PromptName, wire.MethodElicit, q.Prompt(), name)
-	record := q.call.auditRecord("call", "asked")
+	record := q.call.auditRecord(audit.EventCall, audit.VerdictAsked)
 	q.retry = &suspension{now.Add(approval.Lifetime), request.Params.Get("requestState").Clone(), request.Params.Get("inputResponses").Clone()}
 	q.details, q.call.filtered, q.call.awaited = nil, nil, nil
 

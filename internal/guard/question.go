@@ -161,7 +161,7 @@ func (q *Question) submit() Standing {
 	case record.Approved():
 		return q.settle(record)
 	}
-	q.audit("pending", "")
+	q.audit(audit.VerdictPending, "")
 	return Waiting
 }
 
@@ -169,7 +169,7 @@ func (q *Question) submit() Standing {
 func (q *Question) Poll() Standing {
 	standing := q.readAnswer()
 	if standing == Waiting && q.call != nil && q.guard.useGrant(q.call, q.asked.Reasons) {
-		q.audit("covered", "") // the call's own record names the grant
+		q.audit(audit.VerdictCovered, "") // the call's own record names the grant
 		q.logFailure(q.guard.rules.approvals.Withdraw(q.id))
 		return Granted
 	}
@@ -199,14 +199,14 @@ func (q *Question) readAnswer() Standing {
 
 // Expire notes that HoldTime has passed, and looks for an answer one last time.
 func (q *Question) Expire() Standing {
-	q.audit("expired", "")
+	q.audit(audit.VerdictExpired, "")
 	return q.readAnswer()
 }
 
 // settle acts on an answered record.
 func (q *Question) settle(record approval.Record) Standing {
 	if !record.Approved() {
-		q.audit("rejected", record.By)
+		q.audit(audit.VerdictRejected, record.By)
 		return Rejected
 	}
 	q.audit(string(record.Decision), record.By)
@@ -234,7 +234,7 @@ func (q *Question) Withdraw() {
 	if q.id == "" {
 		return
 	}
-	q.audit("withdrawn", "")
+	q.audit(audit.VerdictWithdrawn, "")
 	q.logFailure(q.guard.rules.approvals.Withdraw(q.id))
 }
 
@@ -245,9 +245,9 @@ func (q *Question) logFailure(err error) {
 }
 
 func (q *Question) audit(verdict string, by approval.Way) {
-	record := q.guard.inSession(audit.Record{Event: "approval", Verdict: verdict})
+	record := q.guard.inSession(audit.Record{Event: audit.EventApproval, Verdict: verdict})
 	if q.call != nil {
-		record = q.call.auditRecord("approval", verdict)
+		record = q.call.auditRecord(audit.EventApproval, verdict)
 	}
 	record.ApprovalID, record.Reasons, record.Sources = q.id, q.asked.Reasons, q.asked.Sources
 	record.By = string(by)

@@ -25,6 +25,11 @@ const (
 	Unauthorized     RefusalCode = "auth"
 )
 
+// RefusalCodes lists them all.
+var RefusalCodes = []RefusalCode{
+	Denied, OverLimit, TimedOut, Invalid, PolicyError, ApprovalDeclined, StorageError, PluginError, ApprovalRequired, Unavailable, Unauthorized,
+}
+
 // An Outcome tells the sender of a refused request what became of it.
 type Outcome string
 

@@ -62,13 +62,13 @@ func (s *Store) Decide(id string, d Decision, who Answerer) error {
 			return s.refuseLate(i, id, d, who)
 		}
 		if err := s.checkAnswer(r, d, who); err != nil {
-			return errors.Join(err, s.audit(r, who, "refused", err.Error()))
+			return errors.Join(err, s.audit(r, who, audit.VerdictRefused, err.Error()))
 		}
 		verdict := string(d)
 		if d == Reject && r.Approved() {
-			verdict = "revoked"
+			verdict = audit.VerdictRevoked
 		} else if d == Reject {
-			verdict = "rejected"
+			verdict = audit.VerdictRejected
 		}
 		err := s.audit(r, who, verdict, r.Reasons...)
 		if err != nil && d != Reject {
@@ -108,7 +108,7 @@ func (s *Store) Screen(id string, who Answerer) error {
 		return err
 	}
 	if err := s.checkAnswer(&r, Once, who); err != nil {
-		return errors.Join(err, s.audit(&r, who, "refused", err.Error()))
+		return errors.Join(err, s.audit(&r, who, audit.VerdictRefused, err.Error()))
 	}
 	return nil
 }
@@ -120,7 +120,7 @@ func (s *Store) audit(r *Record, who Answerer, verdict string, reasons ...string
 		return nil
 	}
 	err := audit.Append(audit.Options{Path: r.Audit, Server: r.Server, Release: who.Release, Log: s.log},
-		audit.Record{Event: "answer", Verdict: verdict, Tool: r.Tool, By: string(who.Way), ApprovalID: r.ID, Reasons: reasons})
+		audit.Record{Event: audit.EventAnswer, Verdict: verdict, Tool: r.Tool, By: string(who.Way), ApprovalID: r.ID, Reasons: reasons})
 	if err != nil && r.Audit == "" {
 		s.log.Warn(err.Error())
 		return nil

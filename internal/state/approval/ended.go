@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mcphost/mcphost/internal/state"
+	"github.com/mcphost/mcphost/internal/state/audit"
 )
 
 // maxEnded is how many requests are remembered after their end.
@@ -44,5 +45,5 @@ func (s *Store) refuseLate(i *index, id string, d Decision, who Answerer) error 
 		return errGone(id)
 	}
 	e := i.Ended[at]
-	return errors.Join(errGone(id), s.audit(&Record{ID: id, Server: e.Server, Tool: e.Tool, Audit: e.Audit}, who, "late", LateReason(d)))
+	return errors.Join(errGone(id), s.audit(&Record{ID: id, Server: e.Server, Tool: e.Tool, Audit: e.Audit}, who, audit.VerdictLate, LateReason(d)))
 }

@@ -86,7 +86,7 @@ func (a *appender) catchUp(size int64) error {
 // append makes one write. If that falls short, the next catchUp sees the difference.
 func (a *appender) append(e *Entry) error {
 	e.Time, e.First, e.Prev = time.Now().UTC().Truncate(time.Microsecond), a.first, a.head
-	if !e.First && e.Event != "launch" {
+	if !e.First && e.Event != EventLaunch {
 		e.Server.Command = nil
 	}
 	if e.Rules.Digest == a.rules && !e.First {

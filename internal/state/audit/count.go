@@ -28,7 +28,7 @@ type Counts struct {
 // Count counts the calls of all pages. Without Since it starts at the oldest, and without
 // Until it ends now.
 func (q PageQuery) Count(ctx context.Context) (Counts, error) {
-	files, err := listFiles(q.Path)
+	files, err := q.files()
 	if err != nil {
 		return Counts{}, err
 	}
@@ -46,7 +46,7 @@ func (q PageQuery) Count(ctx context.Context) (Counts, error) {
 		}
 		complete := open.add(s)
 		if runEnds {
-			complete = append(complete, open.abandon(s.Run, q.Path != "")...)
+			complete = append(complete, open.abandon(s)...)
 		}
 		for _, stubs := range complete {
 			if first := stubs[len(stubs)-1]; q.covers(time.Unix(0, first.Time)) {

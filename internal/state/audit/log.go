@@ -82,7 +82,7 @@ func (l *Log) Write(r Record) error {
 	if r.isNotice() && l.to != nil && l.counted(r) {
 		return nil
 	}
-	if r.Event == "exit" {
+	if r.Event == EventExit {
 		l.endWindow()
 	}
 	return l.report(l.write(r))
@@ -112,7 +112,7 @@ func (l *Log) write(r Record) error {
 	l.seq++
 	e := Entry{Version: version, Run: l.run, Seq: l.seq, Server: Server(l.options.Server), Record: r, Link: Link{Lost: l.lost}}
 	begun := &l.begun[uint(r.Call)%uint(len(l.begun))]
-	if r.Event != "result" {
+	if r.Event != EventResult {
 		e.Origin = Origin{User: wire.Caller{}.ID(), Host: hostName(), Release: l.options.Release}
 		e.Continues = r.Call != 0 && *begun == r.Call
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"math"
+	"os"
 	"slices"
 	"time"
 )
@@ -27,6 +28,9 @@ type Page struct {
 // an item, and the times apply to its first. Last, Bookmark and the functions are not used.
 type PageQuery struct {
 	Query
+	// Also names more files to read with Path. Those that are gone are passed over.
+	Also []string
+
 	Text   string // words, in any case
 	Limit  int    // the most items on a page, which is at least 1
 	Cursor string // "" for the newest page
@@ -57,7 +61,7 @@ func (q PageQuery) Page(ctx context.Context) (Page, error) {
 			return Page{}, ErrCursor
 		}
 	}
-	files, err := listFiles(q.Path)
+	files, err := q.files()
 	if err != nil {
 		return Page{}, err
 	}
@@ -75,7 +79,7 @@ func (q PageQuery) Page(ctx context.Context) (Page, error) {
 		}
 		complete := open.add(s)
 		if runEnds {
-			complete = append(complete, open.abandon(s.Run, q.Path != "")...)
+			complete = append(complete, open.abandon(s)...)
 		}
 		for i, stubs := range complete {
 			order := s.compare(start.Last)
@@ -94,6 +98,17 @@ func (q PageQuery) Page(ctx context.Context) (Page, error) {
 		}
 	}
 	return Page{}, context.Cause(ctx)
+}
+
+func (q PageQuery) files() ([]storedFile, error) {
+	files, err := listFiles(q.Path)
+	for _, path := range q.Also {
+		named, _ := listFiles(path)
+		if len(named) == 1 && !slices.ContainsFunc(files, func(f storedFile) bool { return os.SameFile(f.info, named[0].info) }) {
+			files = append(files, named[0])
+		}
+	}
+	return files, err
 }
 
 type callKey struct {
@@ -117,10 +132,10 @@ func (o openCalls) add(s stub) [][]stub {
 	return [][]stub{records}
 }
 
-// abandon returns the calls, of one run or of all, whose first records are gone.
-func (o openCalls) abandon(run string, all bool) (items [][]stub) {
+// abandon returns the calls whose first records are gone, given the oldest of their run or named file.
+func (o openCalls) abandon(oldest stub) (items [][]stub) {
 	for key, records := range o {
-		if all || key.run == run {
+		if key.run == oldest.Run || oldest.named != "" && records[0].named == oldest.named {
 			items = append(items, records)
 			delete(o, key)
 		}

@@ -34,7 +34,7 @@ func (q Query) matches(e *Entry) bool {
 }
 
 func (e *Entry) hasVerdict(word string) bool {
-	return word == e.Verdict || word == e.Code || word == "refused" && e.Event == "refusal" && !e.DryRun
+	return word == e.Verdict || word == e.Code || word == VerdictRefused && e.Event == EventRefusal && !e.DryRun
 }
 
 func (q Query) covers(t time.Time) bool {

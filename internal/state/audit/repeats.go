@@ -12,7 +12,7 @@ const (
 // isNotice reports whether a peer can cause any number of such records without making a call.
 func (r *Record) isNotice() bool {
 	switch r.Event {
-	case "refusal", "redaction", "limit", "warning":
+	case EventRefusal, EventRedaction, EventLimit, EventWarning:
 		return r.Call == 0
 	}
 	return false

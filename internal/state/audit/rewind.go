@@ -54,6 +54,9 @@ func (r *rewinder) next() (s stub, runEnds bool, err error) {
 	}
 	newest := r.open[0]
 	s, r.open = newest.stub, slices.Delete(r.open, 0, 1)
+	if newest.run == "" {
+		s.named = newest.path
+	}
 	more, err := r.advance(newest)
 	return s, !more && r.oldest[newest.run] == newest.part, err
 }

@@ -28,7 +28,7 @@ func newSearch(q Query, text string) *search {
 			s.exact = append(s.exact, spelled.Bytes()[1:]) // a search is slow if it starts with a frequent byte
 		}
 	}
-	if q.Verdict == "refused" {
+	if q.Verdict == VerdictRefused {
 		s.exact = append(s.exact, []byte(`refus`)) // the verdict, or the event "refusal"
 	}
 	for _, word := range s.words {

@@ -27,6 +27,7 @@ type stub struct {
 	call  int
 	opens bool // it is the first record of its item
 	line  []byte
+	named string // its file, if that is one which the user has named
 }
 
 // maxTail is above the length of the members from "continues" on.
@@ -52,7 +53,7 @@ func readStub(line []byte) (s stub, ok bool) {
 		call, _ := between(rest, ":", ',')
 		s.call, _ = strconv.Atoi(string(call))
 	}
-	s.opens = s.call == 0 || string(event) != "result" && !bytes.Contains(rest[max(0, len(rest)-maxTail):], []byte(`"continues":true`))
+	s.opens = s.call == 0 || string(event) != EventResult && !bytes.Contains(rest[max(0, len(rest)-maxTail):], []byte(`"continues":true`))
 	return s, true
 }
 

@@ -135,7 +135,7 @@ func (s *Store) Accept(by string, server state.Server, changes ...Change) error 
 func (s *Store) audit(by string, server state.Server, changes []Change) {
 	var records []audit.Record
 	for _, c := range changes {
-		record := audit.Record{Event: "pin", Verdict: "accepted", Tool: c.Tool, By: by}
+		record := audit.Record{Event: audit.EventPin, Verdict: audit.VerdictAccepted, Tool: c.Tool, By: by}
 		if c.Kind == ChangedInstructions {
 			record.Reasons = []string{"the server's instructions"}
 		}

@@ -50,6 +50,13 @@ func (r *Reporter) Report() Report {
 	return r.report
 }
 
+// LogsTo notes the audit log, which is a file, "off", or "" for the default one.
+func (r *Reporter) LogsTo(auditLog string) {
+	if filepath.IsAbs(auditLog) {
+		r.change(writeDelay, func(report *Report) { report.Audit = auditLog })
+	}
+}
+
 // Enter notes a state.
 func (r *Reporter) Enter(s State) {
 	r.change(writeDelay, func(report *Report) {

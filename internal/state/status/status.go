@@ -59,6 +59,7 @@ func (c Category) Hint() string { return hints[c] }
 type Report struct {
 	Server   state.Server `json:"server"`
 	Origin   string       `json:"origin,omitempty"` // the file that defines it
+	Audit    string       `json:"audit,omitempty"`  // the file of its audit log, if the user has named one
 	PID      int          `json:"pid"`              // of mcphost
 	State    State        `json:"state"`
 	Since    time.Time    `json:"since"`

@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/state/audit"
+	"github.com/mcphost/mcphost/internal/state/status"
 )
 
 const pageSize = 50
@@ -18,6 +21,21 @@ type arrivals struct {
 	mu    sync.Mutex
 	count int
 	err   error // why it has stopped
+
+	named     []string // as namedLogs gave them
+	namedAt   time.Time
+	namedSize int64 // of them all
+}
+
+// namedLogs returns the files that running and recent servers were given with --audit.
+func namedLogs() (paths []string) {
+	runs, _ := status.Read(func(error) {}) // the view of the servers reports that
+	for _, run := range runs {
+		if run.Audit != "" && !slices.Contains(paths, run.Audit) {
+			paths = append(paths, run.Audit)
+		}
+	}
+	return paths
 }
 
 func (a *arrivals) follow(ctx context.Context) {
@@ -37,13 +55,25 @@ func (a *arrivals) follow(ctx context.Context) {
 func (a *arrivals) read() (int, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if time.Since(a.namedAt) > time.Second {
+		a.named, a.namedAt = namedLogs(), time.Now()
+	}
+	var size int64
+	for _, path := range a.named {
+		if info, err := os.Stat(path); err == nil {
+			size += info.Size()
+		}
+	}
+	if size != a.namedSize {
+		a.count, a.namedSize = a.count+1, size
+	}
 	return a.count, a.err
 }
 
 func parseFilters(r *http.Request) (q audit.PageQuery, err error) {
 	q = audit.PageQuery{
 		Query: audit.Query{Server: r.FormValue("server"), Tool: r.FormValue("tool"), Verdict: r.FormValue("verdict")},
-		Text:  r.FormValue("text"), Cursor: r.FormValue("cursor"), Limit: pageSize,
+		Text:  r.FormValue("text"), Cursor: r.FormValue("cursor"), Limit: pageSize, Also: namedLogs(),
 	}
 	for name, bound := range map[string]*time.Time{"since": &q.Since, "until": &q.Until} {
 		if text := r.FormValue(name); text != "" {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -120,7 +121,7 @@ func (s *Server) decide(r *http.Request) (any, error) {
 }
 
 // An endingView says why a request waits no more, or has the verdict "asked" if its call went
-// back to the client as a prompt. It is empty if the default log does not tell.
+// back to the client as a prompt. It is empty if the log does not tell.
 type endingView struct {
 	Verdict string `json:"verdict"`
 	By      string `json:"by"`
@@ -128,26 +129,28 @@ type endingView struct {
 
 // ending searches the log from "since", the time of the request.
 func (s *Server) ending(r *http.Request) (any, error) {
-	id := r.PathValue("id")
+	id, logs := r.PathValue("id"), namedLogs()
 	if record, err := s.approvals.Find(id); err == nil && record.Decision != approval.Undecided {
 		return endingView{string(record.Decision), oplog.Visible(string(record.By))}, nil
+	} else if filepath.IsAbs(record.Audit) { // a server that has just started has no status yet
+		logs = append(logs, record.Audit)
 	}
 	since, err := time.Parse(time.RFC3339, r.FormValue("since"))
 	if err != nil {
 		return nil, err
 	}
-	page, err := audit.PageQuery{Query: audit.Query{Since: since}, Text: id, Limit: pageSize}.Page(r.Context())
+	page, err := audit.PageQuery{Query: audit.Query{Since: since}, Also: logs, Text: id, Limit: pageSize}.Page(r.Context())
 	for _, item := range page.Items {
 		for _, e := range slices.Backward(item.Steps) {
-			if e.ApprovalID == id && slices.Contains([]string{"once", "session", "rejected", "covered", "withdrawn"}, e.Verdict) {
+			if e.ApprovalID == id && slices.Contains([]string{audit.VerdictOnce, audit.VerdictSession, audit.VerdictRejected, audit.VerdictCovered, audit.VerdictWithdrawn}, e.Verdict) {
 				return endingView{e.Verdict, oplog.Visible(e.By)}, nil
 			}
 		}
 	}
 	for _, item := range page.Items {
-		if slices.ContainsFunc(item.Steps, func(e audit.Entry) bool { return e.ApprovalID == id && e.Event == "approval" }) {
-			if item.Steps[len(item.Steps)-1].Verdict == "asked" {
-				return endingView{Verdict: "asked"}, nil
+		if slices.ContainsFunc(item.Steps, func(e audit.Entry) bool { return e.ApprovalID == id && e.Event == audit.EventApproval }) {
+			if item.Steps[len(item.Steps)-1].Verdict == audit.VerdictAsked {
+				return endingView{Verdict: audit.VerdictAsked}, nil
 			}
 			break // only the latest call counts
 		}

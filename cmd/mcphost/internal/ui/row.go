@@ -35,33 +35,34 @@ type stepView struct {
 }
 
 // wordings has, by event and verdict, a step's name and the row's verdict if that step is its last.
-var wordings = map[string]struct{ step, verdict string }{
-	"call forwarded":     {"Sent to the server", "sent"},
-	"call refused":       {"Refused", "refused"},
-	"call asked":         {"Asked in the client's prompt", "asked"},
-	"call withdrawn":     {"Withdrawn by the client", "withdrawn"},
-	"result delivered":   {"Result delivered", "done"},
-	"result error":       {"The server answered with an error", "failed"},
-	"result refused":     {"Sent, but no result was delivered", "result refused"},
-	"result cancelled":   {"Cancelled", "cancelled"},
-	"approval pending":   {"Needed approval", "asked"},
-	"approval once":      {"Approved once", "approved"},
-	"approval session":   {"Approved for the session", "approved"},
-	"approval covered":   {"Covered by another call's session approval", "approved"},
-	"approval rejected":  {"Rejected", "rejected"},
-	"approval declined":  {"The prompt was declined", "declined"},
-	"approval expired":   {"No answer came in time", "expired"},
-	"approval withdrawn": {"The question was withdrawn", "withdrawn"},
-	"answer once":        {"Approved once", "approved"},
-	"answer session":     {"Approved for the session", "approved"},
-	"refusal ":           {"Refused", "refused"},
+var wordings = map[[2]string]struct{ step, verdict string }{
+	{audit.EventCall, audit.VerdictForwarded}:     {"Sent to the server", "sent"},
+	{audit.EventCall, audit.VerdictRefused}:       {"Refused", "refused"},
+	{audit.EventCall, audit.VerdictAsked}:         {"Asked in the client's prompt", "asked"},
+	{audit.EventCall, audit.VerdictWithdrawn}:     {"Withdrawn by the client", "withdrawn"},
+	{audit.EventResult, audit.VerdictDelivered}:   {"Result delivered", "done"},
+	{audit.EventResult, audit.VerdictError}:       {"The server answered with an error", "failed"},
+	{audit.EventResult, audit.VerdictRefused}:     {"Sent, but no result was delivered", "result refused"},
+	{audit.EventResult, audit.VerdictCancelled}:   {"Cancelled", "cancelled"},
+	{audit.EventApproval, audit.VerdictPending}:   {"Needed approval", "asked"},
+	{audit.EventApproval, audit.VerdictOnce}:      {"Approved once", "approved"},
+	{audit.EventApproval, audit.VerdictSession}:   {"Approved for the session", "approved"},
+	{audit.EventApproval, audit.VerdictCovered}:   {"Covered by another call's session approval", "approved"},
+	{audit.EventApproval, audit.VerdictRejected}:  {"Rejected", "rejected"},
+	{audit.EventApproval, audit.VerdictDeclined}:  {"The prompt was declined", "declined"},
+	{audit.EventApproval, audit.VerdictExpired}:   {"No answer came in time", "expired"},
+	{audit.EventApproval, audit.VerdictWithdrawn}: {"The question was withdrawn", "withdrawn"},
+	{audit.EventAnswer, audit.VerdictOnce}:        {"Approved once", "approved"},
+	{audit.EventAnswer, audit.VerdictSession}:     {"Approved for the session", "approved"},
+	{audit.EventAnswer, audit.VerdictLate}:        {"An answer came too late", "too late"},
+	{audit.EventRefusal, ""}:                      {"Refused", "refused"},
 }
 
 func viewRow(item audit.Item) rowView {
 	first, last := item.Steps[0], item.Steps[len(item.Steps)-1]
 	row := rowView{
-		Time: first.Time, IsCall: first.Call != 0 || first.Event == "call", Server: oplog.Visible(first.Server.Name),
-		Verdict: oplog.Visible(cmp.Or(wordings[last.Event+" "+last.Verdict].verdict, last.Verdict)), Targets: []string{},
+		Time: first.Time, IsCall: first.Call != 0 || first.Event == audit.EventCall, Server: oplog.Visible(first.Server.Name),
+		Verdict: oplog.Visible(cmp.Or(wordings[[2]string{last.Event, last.Verdict}].verdict, last.Verdict)), Targets: []string{},
 	}
 	row.Subject = oplog.Visible(cmp.Or(first.Tool, "(no name)"))
 	if !row.IsCall {
@@ -70,9 +71,12 @@ func viewRow(item audit.Item) rowView {
 	switch {
 	case last.DryRun:
 		row.Verdict, row.Tone = "dry run", "warn"
-	case last.Verdict == "refused" || last.Event == "refusal":
+	case last.Verdict == audit.VerdictRefused || last.Event == audit.EventRefusal:
 		row.Tone = "bad"
-	case slices.Contains([]string{"error", "pending", "asked", "changed"}, last.Verdict):
+		if slices.ContainsFunc(item.Steps, func(e audit.Entry) bool { return e.Verdict == audit.VerdictRejected }) {
+			row.Verdict = audit.VerdictRejected // or the reason for asking would pass for that of a denial
+		}
+	case slices.Contains([]string{audit.VerdictError, audit.VerdictPending, audit.VerdictAsked, audit.VerdictChanged}, last.Verdict):
 		row.Tone = "warn"
 	}
 	if len(last.Reasons) > 0 && row.Tone != "" {
@@ -114,12 +118,12 @@ func viewStep(e audit.Entry) stepView {
 	if e.Status != nil {
 		note(true, "status %d", *e.Status)
 	}
-	note(e.Event != "call" && e.Duration >= time.Millisecond, "after %s", e.Duration.Round(time.Millisecond))
+	note(e.Event != audit.EventCall && e.Duration >= time.Millisecond, "after %s", e.Duration.Round(time.Millisecond))
 	note(e.Repeats > 0, "repeats: %d", e.Repeats)
 	note(e.Cut, "shortened")
 	note(e.Lost > 0, "records lost before this: %d", e.Lost)
 	return stepView{
-		Time: e.Time, What: oplog.Visible(cmp.Or(wordings[e.Event+" "+e.Verdict].step, joinPresent(" ", e.Event, e.Verdict))),
+		Time: e.Time, What: oplog.Visible(cmp.Or(wordings[[2]string{e.Event, e.Verdict}].step, joinPresent(" ", e.Event, e.Verdict))),
 		Detail: oplog.Visible(joinPresent(" · ", details...)), Reasons: visibleAll(e.Reasons), Sources: visibleAll(e.Sources),
 	}
 }
@@ -128,7 +132,7 @@ func viewStep(e audit.Entry) stepView {
 func factsOf(steps []audit.Entry) (facts [][2]string) {
 	for _, e := range steps {
 		command := ""
-		if e.Event == "launch" {
+		if e.Event == audit.EventLaunch {
 			command = commandLine(e.Server.Command)
 		}
 		own := [][2]string{

@@ -6,7 +6,9 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +18,7 @@ import (
 	"github.com/mcphost/mcphost/internal/state/approval"
 	"github.com/mcphost/mcphost/internal/state/audit"
 	"github.com/mcphost/mcphost/internal/state/pin"
+	"github.com/mcphost/mcphost/internal/state/status"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -177,6 +180,36 @@ func TestActivityIsLiveAndPaged(t *testing.T) {
 	}
 	for _, wrong := range []string{"activity?cursor=%3F", "activity?since=today", "chart?until=1"} {
 		g.want(409, "GET", "/api/"+wrong, nil)
+	}
+}
+
+func TestActivityHasTheLogsThatServersName(t *testing.T) {
+	g := newRig(t)
+	before := g.state("")
+	file, logger := filepath.Join(t.TempDir(), "audit.jsonl"), mcptest.Logger(t.Errorf)
+	// The same file twice, and one that is gone.
+	for i, path := range []string{file, filepath.Dir(file) + "/./audit.jsonl", file + ".gone"} {
+		reporter := status.NewReporter(state.Server{ID: strconv.Itoa(i), Name: "s"}, "", func(err error) { t.Error(err) })
+		reporter.LogsTo(path)
+		reporter.Close()
+	}
+	named, err := audit.Open(audit.Options{Path: file, Server: notes, Log: logger})
+	check(t, err)
+	defer named.Close()
+	check(t, named.Write(audit.Record{Event: "approval", Verdict: "rejected", Call: 1, Tool: "named", ApprovalID: "abcd1234", By: "client"}))
+	check(t, named.Write(audit.Record{Event: "call", Verdict: "refused", Call: 1, Tool: "named"}))
+	if g.state(before.Version).Logged == before.Logged {
+		t.Error("the page was not told of the new records")
+	}
+	check(t, audit.Append(audit.Options{Server: notes, Log: logger}, audit.Record{Event: "call", Verdict: "forwarded", Call: 1, Tool: "default"}))
+
+	var view activityView
+	check(t, json.Unmarshal([]byte(g.want(200, "GET", "/api/activity", nil)), &view))
+	if len(view.Items) != 2 || view.Items[0].Subject != "default" || view.Items[1].Verdict != "rejected" || len(view.Items[1].Steps) != 2 {
+		t.Errorf("the rows are %+v", view.Items)
+	}
+	if ending := g.want(200, "GET", "/api/endings/abcd1234?since=2000-01-01T00:00:00Z", nil); !strings.Contains(ending, `"rejected"`) {
+		t.Errorf("the ending is %s", ending)
 	}
 }
 

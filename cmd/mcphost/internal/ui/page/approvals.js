@@ -101,7 +101,7 @@ export async function ending(request) {
     case "session": return `Approved for the session ${place}.`;
     case "reject": case "rejected": return `Rejected ${place}.`;
     case "withdrawn": return "Withdrawn without running.";
-    default: return secondsUntil(request.expires) <= 1 ? "Expired without an answer." : "No longer waiting. The default audit log does not say why.";
+    default: return secondsUntil(request.expires) <= 1 ? "Expired without an answer." : "No longer waiting. The audit log does not say why.";
   }
 }
 
