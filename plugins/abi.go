@@ -3,6 +3,8 @@ package plugins
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/mcphost/mcphost/plugins/internal/sandbox"
@@ -18,11 +20,20 @@ const (
 	allocExport      = "mcphost_v1_alloc"
 	configureExport  = "mcphost_v1_configure"
 	filterExport     = "mcphost_v1_filter"
+	manifestName     = "mcphost_v1_manifest" // of a custom section, or of an export
+	stateGetImport   = "state_get"
+	stateSetImport   = "state_set"
 )
 
 func exports(m *wasm.Module, name string) bool {
 	_, ok := m.Exports[name]
 	return ok
+}
+
+func usesState(m *wasm.Module) bool {
+	return slices.ContainsFunc(m.Imports, func(in wasm.Import) bool {
+		return in.Module == hostModule && (in.Name == stateGetImport || in.Name == stateSetImport)
+	})
 }
 
 func checkImports(m *wasm.Module, offered sandbox.Imports) error {
@@ -37,8 +48,10 @@ func checkImports(m *wasm.Module, offered sandbox.Imports) error {
 			return fmt.Errorf("it imports %q, so it was built for a browser; build it with GOOS=wasip1", name)
 		case in.Module != hostModule && strings.HasPrefix(in.Module, "mcphost_v"):
 			return fmt.Errorf("it imports %q, and this mcphost has only %s; upgrade mcphost, or build the plugin for ABI 1", name, hostModule)
+		case in.Module == hostModule:
+			return fmt.Errorf("it imports %q, and this mcphost has only %s there; check the name, or upgrade mcphost", name, strings.Join(slices.Sorted(maps.Keys(offered[hostModule])), ", "))
 		default:
-			return fmt.Errorf("it imports %q, but a plugin may import only %s.output, %[2]s.log and the functions of %s; remove what needs it, or link that in", name, hostModule, wasi.Module)
+			return fmt.Errorf("it imports %q, but a plugin may import only the functions of %s and %s; remove what needs it, or link that in", name, hostModule, wasi.Module)
 		}
 	}
 	return nil
@@ -58,6 +71,7 @@ func checkExports(m *wasm.Module) error {
 		{allocExport, wasm.Takes(i32).Returns(i32), true},
 		{configureExport, wasm.Takes(i32, i32).Returns(i32), false},
 		{initializeExport, wasm.Takes(), false},
+		{manifestName, wasm.Takes(), false},
 	} {
 		export, ok := m.Exports[want.name]
 		own := int64(export.Index) - int64(len(m.Imports))

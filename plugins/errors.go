@@ -3,10 +3,20 @@ package plugins
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 	"unicode"
 )
+
+// ErrSettings is wrapped by the error of a module that is sound, but refuses its settings.
+var ErrSettings = errors.New("the settings are refused")
+
+type settingsError string
+
+func (e settingsError) Error() string { return string(e) }
+
+func (settingsError) Unwrap() error { return ErrSettings }
 
 type timeoutError time.Duration
 

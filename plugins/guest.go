@@ -1,6 +1,7 @@
 package plugins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ type guest struct {
 	startMemory int
 	meta        []byte
 	output      output
+	visit       *visit // set only within the filter
+	state       State  // for callers that bring none
 	log         *guestLog
 	functions   sandbox.Imports
 }
@@ -34,28 +37,60 @@ func newGuest(m *module) *guest {
 
 // start makes a new instance, and returns the points that it asks for.
 func (g *guest) start(ctx context.Context) (points []string, err error) {
+	err = g.initialize(ctx, func(ctx context.Context) (err error) {
+		points, err = g.configure(ctx)
+		return err
+	})
+	return points, err
+}
+
+// initialize makes a new instance, and takes the first step with it.
+func (g *guest) initialize(ctx context.Context, first func(context.Context) error) (err error) {
 	if g.instance, err = g.program.Instantiate(ctx); err != nil {
-		return nil, err
+		return err
 	}
-	points = allPoints
 	err = g.run(ctx, func(ctx context.Context) error {
 		err := g.instance.Start(ctx)
 		if err == nil && g.initializes {
 			_, err = g.instance.Call(ctx, initializeExport)
 		}
-		if err == nil && g.configurable {
-			points, err = g.configure(ctx)
+		if err != nil {
+			return err
 		}
-		return err
+		return first(ctx)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("while starting: %w", err)
+		return fmt.Errorf("while starting: %w", err)
 	}
 	g.startMemory = len(g.instance.Memory())
-	return points, nil
+	return nil
+}
+
+// askManifest reads the manifest of a module that gives it through an export.
+func (g *guest) askManifest(ctx context.Context) (err error) {
+	if !g.describes {
+		return nil
+	}
+	g.output = output{limit: maxManifestBytes}
+	defer func() { g.output = output{limit: g.options.MaxOutput} }()
+	if _, err := g.instance.Call(ctx, manifestName); err != nil || g.output.size == 0 {
+		return err
+	}
+	if g.output.tooLarge() {
+		return fmt.Errorf("its manifest is not valid: %w", errLargeManifest)
+	}
+	g.manifest, g.schema, err = parseManifest(g.output.data)
+	return err
 }
 
 func (g *guest) configure(ctx context.Context) ([]string, error) {
+	offered := allPoints
+	if g.manifest.Points != nil {
+		offered = g.manifest.Points
+	}
+	if !g.configurable {
+		return offered, nil
+	}
 	address, err := g.pass(ctx, g.settings, nil)
 	if err != nil {
 		return nil, err
@@ -65,15 +100,15 @@ func (g *guest) configure(ctx context.Context) ([]string, error) {
 	case err != nil:
 		return nil, err
 	case status == 0:
-		return pointsOf(g.output.data)
+		return pointsOf(g.output.data, offered)
 	case g.output.size == 0:
-		return nil, fmt.Errorf("it refuses its settings, with status %d and no reason; see its documentation", int32(status))
+		return nil, settingsError(fmt.Sprintf("it refuses its settings, with status %d and no reason; see its documentation", int32(status)))
 	default:
-		return nil, fmt.Errorf("it refuses its settings: %s", printable(g.output.reason()))
+		return nil, settingsError("it refuses its settings: " + string(printable(g.output.reason())))
 	}
 }
 
-func (g *guest) filter(ctx context.Context, meta Meta, message []byte) (verdict Verdict, err error) {
+func (g *guest) filter(ctx context.Context, services Services, meta Meta, message []byte) (verdict Verdict, err error) {
 	if g.life.Err() != nil {
 		return Verdict{}, errClosed
 	}
@@ -82,16 +117,26 @@ func (g *guest) filter(ctx context.Context, meta Meta, message []byte) (verdict 
 			return Verdict{}, err
 		}
 	}
+	if g.stateful {
+		services.State = cmp.Or(services.State, &g.state)
+		if err := services.State.begin(ctx, g.life); err != nil {
+			return Verdict{}, err
+		}
+		defer func() { services.State.end(err == nil) }()
+	}
 	g.meta = meta.appendJSON(g.meta[:0])
 	err = g.run(ctx, func(ctx context.Context) error {
 		address, err := g.pass(ctx, g.meta, message)
 		if err != nil {
 			return err
 		}
+		g.visit = &visit{Services: services}
+		defer func() { g.visit = nil }()
 		metaSize := uint32(len(g.meta))
 		answer, err := g.instance.Call(ctx, filterExport, address, metaSize, address+metaSize, uint32(len(message)))
 		if err == nil {
 			verdict, err = verdictOf(answer, &g.output, meta.Point)
+			verdict.Facts = g.visit.facts
 		}
 		return err
 	})

@@ -13,16 +13,13 @@ const maxReasonBytes = 4 << 10
 
 // imports is everything that a guest can reach.
 func (g *guest) imports() sandbox.Imports {
-	return sandbox.Imports{
-		wasi.Module: wasi.Functions(&g.log.stdout, &g.log.stderr),
-		hostModule: {
-			"output": takingBytes("output", g.output.set),
-			"log": takingBytes("log", func(_ context.Context, text []byte) error {
-				g.log.entry(text)
-				return nil
-			}),
-		},
-	}
+	own := g.services()
+	own["output"] = takingBytes("output", g.output.set)
+	own["log"] = takingBytes("log", func(_ context.Context, text []byte) error {
+		g.log.entry(text)
+		return nil
+	})
+	return sandbox.Imports{wasi.Module: wasi.Functions(&g.log.stdout, &g.log.stderr), hostModule: own}
 }
 
 // guestKey finds the running guest in the context of a host function.

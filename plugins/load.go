@@ -30,6 +30,10 @@ type Options struct {
 	// Memory bounds linear memory and tables together, in bytes. Zero leaves
 	// wasm's own bound.
 	Memory int64
+	// CompileTimeout and CompileMemory, in bytes, bound the compiling of a module
+	// that is not in the cache. Zero means no limit.
+	CompileTimeout time.Duration
+	CompileMemory  int64
 	// MaxOutput is the largest replacement, in bytes. Zero means no limit.
 	MaxOutput int
 	// CacheDir is where compiled code is kept between runs; "" keeps none. If
@@ -52,21 +56,60 @@ func Load(ctx context.Context, o Options) (*Plugin, error) {
 	return p, nil
 }
 
+// Inspect checks and compiles a module, and returns its manifest. It does not look at
+// the settings, so it also suits a module that will not start without some.
+func Inspect(ctx context.Context, o Options) (Manifest, error) {
+	o.Settings = nil
+	g, err := prepare(ctx, o)
+	if err != nil {
+		return Manifest{}, fmt.Errorf("plugin %s: %w", o.Path, err)
+	}
+	if err := errors.Join(g.initialize(ctx, g.askManifest), g.close()); err != nil {
+		return Manifest{}, fmt.Errorf("plugin %s: %w", o.Path, err)
+	}
+	return g.manifest, nil
+}
+
 func load(ctx context.Context, o Options) (*Plugin, error) {
-	if o.Timeout < 0 || o.Memory < 0 || o.MaxOutput < 0 {
+	g, err := prepare(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	var points []string
+	err = g.initialize(ctx, func(ctx context.Context) error {
+		err := g.askManifest(ctx)
+		if err == nil && g.schema != nil {
+			err = g.schema.check(g.settings)
+		}
+		if err == nil {
+			points, err = g.configure(ctx)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, g.close())
+	}
+	return newPlugin(g, points), nil
+}
+
+// prepare checks and compiles a module, and returns its first guest, without an instance.
+func prepare(ctx context.Context, o Options) (*guest, error) {
+	if o.Timeout < 0 || o.Memory < 0 || o.MaxOutput < 0 || o.CompileTimeout < 0 || o.CompileMemory < 0 {
 		return nil, errors.New("a limit is negative; use zero for none")
 	}
 	binary, err := readModule(o.Path)
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := wasm.Parse(binary)
+	parsed, err := wasm.Parse(binary, manifestName)
 	if err != nil {
 		return nil, err
 	}
+	manifest, hasSection := parsed.Custom[manifestName]
 	m := &module{
 		options: o, digest: fmt.Sprintf("%x", sha256.Sum256(binary)), tooSlow: timeoutError(o.Timeout), users: 1,
 		initializes: exports(parsed, initializeExport), configurable: exports(parsed, configureExport),
+		describes: !hasSection && exports(parsed, manifestName), stateful: usesState(parsed),
 	}
 	g := newGuest(m)
 	if err := checkImports(parsed, g.functions); err != nil {
@@ -75,19 +118,22 @@ func load(ctx context.Context, o Options) (*Plugin, error) {
 	if err := checkExports(parsed); err != nil {
 		return nil, err
 	}
+	if hasSection {
+		if m.manifest, m.schema, err = parseManifest(manifest); err != nil {
+			return nil, err
+		}
+	}
 	if m.settings, err = checkSettings(o.Settings, m.configurable); err != nil {
 		return nil, err
 	}
 	m.program, err = sandbox.Compile(ctx, parsed, sandbox.Config{
 		Imports: dispatching(g.functions), Memory: o.Memory, CacheDir: o.CacheDir, Digest: m.digest,
-		CacheFailed: func(err error) {
-			g.log.notice(fmt.Sprintf("compiled code is not cached, so each start is slower: %v; repair or remove %s", err, o.CacheDir))
-		},
+		CompileTimeout: o.CompileTimeout, CompileMemory: o.CompileMemory, Notice: g.log.notice,
 	})
 	if err != nil {
 		return nil, err
 	}
-	return startPlugin(ctx, g)
+	return g, nil
 }
 
 // Clone starts another instance of the same compiled module, with fresh state and
@@ -99,20 +145,16 @@ func (p *Plugin) Clone(ctx context.Context) (*Plugin, error) {
 	if p.guest.life.Err() != nil || !m.acquire() {
 		return nil, fmt.Errorf("plugin %s: %w", m.options.Path, errClosed)
 	}
-	clone, err := startPlugin(ctx, newGuest(m))
-	if err != nil {
-		return nil, fmt.Errorf("plugin %s: %w", m.options.Path, err)
-	}
-	return clone, nil
-}
-
-// startPlugin starts a guest's first instance, and closes the guest if that fails.
-func startPlugin(ctx context.Context, g *guest) (*Plugin, error) {
+	g := newGuest(m)
 	points, err := g.start(ctx)
 	if err != nil {
-		return nil, errors.Join(err, g.close())
+		return nil, fmt.Errorf("plugin %s: %w", m.options.Path, errors.Join(err, g.close()))
 	}
-	return &Plugin{points: points, guest: g, turn: make(chan struct{}, 1)}, nil
+	return newPlugin(g, points), nil
+}
+
+func newPlugin(g *guest, points []string) *Plugin {
+	return &Plugin{points: points, guest: g, turn: make(chan struct{}, 1)}
 }
 
 func readModule(path string) ([]byte, error) {

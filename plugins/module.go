@@ -12,6 +12,10 @@ type module struct {
 	digest                    string
 	program                   *sandbox.Program
 	initializes, configurable bool
+	describes                 bool // its manifest, if any, comes from an export
+	stateful                  bool // it imports a function on its state
+	manifest                  Manifest
+	schema                    *settingsSchema // nil if the manifest has none
 	settings                  []byte
 	tooSlow                   error
 

@@ -1,8 +1,12 @@
 // Package plugins loads WebAssembly filters and calls them in a sandbox.
 //
-// A plugin sees the messages that it is given, clocks and randomness, and
-// nothing else. One that loops, sleeps, crashes or hoards memory fails the
-// message at hand, and is started afresh for the next.
+// A plugin sees the messages that it is given, its [Services], clocks and
+// randomness, and nothing else. One that loops, sleeps, crashes or hoards memory
+// fails the message at hand, and is started afresh for the next.
+//
+// So that compiling can be bounded, it is done by a child process: the calling
+// program itself, which this package takes over in an init function. Other
+// packages' init functions may run in that child, but main does not.
 package plugins
 
 import (
@@ -40,6 +44,9 @@ type Plugin struct {
 // "call", "result" and "message", in that order. Filter does not check them.
 func (p *Plugin) Points() []string { return slices.Clone(p.points) }
 
+// Manifest returns what the plugin says about itself.
+func (p *Plugin) Manifest() Manifest { return p.guest.manifest.clone() }
+
 // Path returns the file that the plugin was loaded from.
 func (p *Plugin) Path() string { return p.guest.options.Path }
 
@@ -53,6 +60,11 @@ func (p *Plugin) SHA256() string { return p.guest.digest }
 // instance. The error wraps [context.DeadlineExceeded] after a timeout, and
 // [ErrMemory] if memory ran out.
 func (p *Plugin) Filter(ctx context.Context, meta Meta, message []byte) (Verdict, error) {
+	return p.FilterWith(ctx, Services{}, meta, message)
+}
+
+// FilterWith is Filter for a caller that supplies the plugin's services.
+func (p *Plugin) FilterWith(ctx context.Context, services Services, meta Meta, message []byte) (Verdict, error) {
 	if err := ctx.Err(); err != nil {
 		return Verdict{}, err
 	}
@@ -63,7 +75,7 @@ func (p *Plugin) Filter(ctx context.Context, meta Meta, message []byte) (Verdict
 		return Verdict{}, ctx.Err()
 	}
 	p.stopIdling()
-	verdict, err := p.guest.filter(ctx, meta, message)
+	verdict, err := p.guest.filter(ctx, services, meta, message)
 	if p.guest.growth() > bloatBytes {
 		p.startIdling()
 	}

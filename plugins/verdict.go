@@ -45,6 +45,8 @@ type Verdict struct {
 	// Output is the replacement, or the reason for Deny and Ask: valid UTF-8,
 	// at most 4 KiB, and possibly empty. The caller owns it.
 	Output []byte
+	// Facts is the JSON object that the plugin has stated about the message, or nil.
+	Facts []byte
 }
 
 // verdictOf reads what mcphost_v1_filter returned.
@@ -58,11 +60,11 @@ func verdictOf(answer uint32, out *output, point string) (Verdict, error) {
 	case answer == replace && out.tooLarge():
 		return Verdict{}, fmt.Errorf("its replacement has %d bytes, and the most is %d; raise message_bytes", out.size, out.limit)
 	case answer == replace:
-		return Verdict{Replace, out.data}, nil
+		return Verdict{Action: Replace, Output: out.data}, nil
 	case answer == deny:
-		return Verdict{Deny, out.reason()}, nil
+		return Verdict{Action: Deny, Output: out.reason()}, nil
 	case answer == ask && point == callPoint:
-		return Verdict{Ask, out.reason()}, nil
+		return Verdict{Action: Ask, Output: out.reason()}, nil
 	case answer == ask:
 		return Verdict{}, fmt.Errorf("it answered ask at the point %q, but only a call can wait for approval; it must pass, replace or deny there", point)
 	default:

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -47,31 +46,6 @@ with Go alone, offline. If any of its files exists, nothing is written.`,
   mcphost plugin check plugin.wasm`)
 		},
 	}
-}
-
-func pluginCheckCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "check FILE[=JSON]",
-		Short: "Load a plugin, and print its digest, size and points",
-		Long: `Load a plugin with its settings, as --plugin would, and print its digest, its size
-and the points it asks for. The exit status is 2 if it does not load.`,
-		Example: `  mcphost plugin check 'redact.wasm={"kinds": ["email"]}'`,
-	}
-	flags := addPluginFlags(cmd, "print the report as JSON")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.withPlugin(cmd.Context(), args[0], func(p loadedPlugin) error {
-			info, err := os.Stat(p.path)
-			if err != nil {
-				return err
-			}
-			if flags.asJSON {
-				return printJSON(cmd.OutOrStdout(), map[string]any{"sha256": p.SHA256(), "size": info.Size(), "points": p.Points()})
-			}
-			return printText(cmd.OutOrStdout(), fmt.Sprintf("sha256  %s\nsize    %d bytes\npoints  %s",
-				p.SHA256(), info.Size(), strings.Join(p.Points(), ", ")))
-		})
-	}
-	return cmd
 }
 
 // pluginFlags are the flags of the commands that load one plugin.

@@ -92,6 +92,7 @@ func TestPluginCommands(t *testing.T) {
 	a.write(t, "main.go", probe)
 	a.env = append(a.env, "GOOS=wasip1", "GOARCH=wasm")
 	a.run(t, 0, "", "go", "build", "-buildmode=c-shared", "-o", "p.wasm")
+	a.run(t, 0, "", "mcphost", "plugin", "check", "p.wasm") // which may say that it is compiling
 
 	t.Run("check", func(t *testing.T) {
 		module, _ := os.ReadFile(filepath.Join(a.dir, "p.wasm"))

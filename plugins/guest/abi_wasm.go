@@ -5,6 +5,49 @@ import "unsafe"
 //go:wasmimport mcphost_v1 output
 func hostOutput(text string)
 
+//go:wasmimport mcphost_v1 facts
+func hostFacts(facts string)
+
+//go:wasmimport mcphost_v1 marker
+func importMarker(label, value string, buffer *byte, size uint32) uint32
+
+//go:wasmimport mcphost_v1 state_get
+func importStateGet(key string, buffer *byte, size uint32) uint32
+
+//go:wasmimport mcphost_v1 state_set
+func hostSetState(key, value string)
+
+//go:wasmimport mcphost_v1 arguments
+func importArguments(buffer *byte, size uint32) uint32
+
+func hostMarker(label, value string) string {
+	return receive(func(buffer *byte, size uint32) uint32 { return importMarker(label, value, buffer, size) })
+}
+
+func hostState(key string) string {
+	return receive(func(buffer *byte, size uint32) uint32 { return importStateGet(key, buffer, size) })
+}
+
+func hostArguments() string {
+	return receive(func(buffer *byte, size uint32) uint32 { return importArguments(buffer, size) })
+}
+
+// scratch holds any marker, and most values.
+var scratch [256]byte
+
+// receive calls an import that gives bytes, again if they did not fit.
+func receive(give func(buffer *byte, size uint32) uint32) string {
+	size := give(&scratch[0], uint32(len(scratch)))
+	if size <= uint32(len(scratch)) {
+		return string(scratch[:size])
+	}
+	buffer := make([]byte, size)
+	return unsafe.String(&buffer[0], give(&buffer[0], size))
+}
+
+//go:wasmexport mcphost_v1_manifest
+func exportManifest() { hostOutput(manifest) }
+
 // input keeps the latest buffer from the collector while the host fills it. Each
 // call gets a new one, so a plugin may keep any string that it was given.
 var input []byte

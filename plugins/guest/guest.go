@@ -34,6 +34,13 @@ func Register[S any](filter func(S, Message) Verdict, defaults S, points ...Poin
 	}
 }
 
+// Describe gives the plugin a manifest: a JSON object with its name, version, description,
+// points and the JSON Schema of its settings. Call it from an init function, with a file
+// that go:embed has put in a string.
+func Describe(manifestJSON string) { manifest = manifestJSON }
+
+var manifest string //nolint:unused // in wasm
+
 type plugin struct {
 	points   []Point
 	settings any // a pointer

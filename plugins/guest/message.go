@@ -35,12 +35,28 @@ func (m Message) Decode(pointer string, v any) error {
 	names := splitPointer(pointer)
 	for path, value := range values(m.Raw) {
 		if len(path) == len(names) && path.isUnder(names) {
-			decoder := json.NewDecoder(strings.NewReader(m.Raw[value.start:value.end]))
-			decoder.UseNumber()
-			return decoder.Decode(v)
+			return decode(m.Raw[value.start:value.end], v)
 		}
 	}
 	return nil
+}
+
+// Arguments reads the arguments of the call into v, as [Message.Decode] does. It works
+// at [OnCall] and at [OnResult], and elsewhere leaves v as it is.
+func (m Message) Arguments(v any) error {
+	if m.Point == OnCall {
+		return m.Decode("/params/arguments", v)
+	}
+	if arguments := hostArguments(); arguments != "" {
+		return decode(arguments, v)
+	}
+	return nil
+}
+
+func decode(text string, v any) error {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	return decoder.Decode(v)
 }
 
 // Rewrite passes strings of the message through edit, in order. It returns

@@ -33,6 +33,8 @@ const (
 	RedactTimeout
 	PluginTimeout
 	PluginMemory
+	CompileTimeout
+	CompileMemory
 	Sessions
 	Processes
 	ProcessesPerCaller
@@ -69,6 +71,8 @@ var table = [numLimits]struct {
 	RedactTimeout:     {"redact_timeout", duration, 10 * second, 2 * second},
 	PluginTimeout:     {"plugin_timeout", duration, 10 * second, second},
 	PluginMemory:      {"plugin_memory", size, 512 * mib, 128 * mib},
+	CompileTimeout:    {"compile_timeout", duration, 120 * second, 30 * second},
+	CompileMemory:     {"compile_memory", size, 1024 * mib, 256 * mib},
 
 	// Only mcphost serve has these. The strict preset is about servers, and leaves them alone.
 	Sessions:           {"sessions", count, 10_000, 10_000},

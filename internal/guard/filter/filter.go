@@ -3,6 +3,7 @@
 package filter
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,6 +22,7 @@ import (
 // A Spec names a plugin and its settings, which may be nil.
 type Spec struct {
 	Path     string
+	Name     string // for its facts and state, instead of its own; may be empty
 	Settings json.RawMessage
 	Secrets  bool // it is to be shown the server's secrets instead of markers
 }
@@ -49,14 +51,32 @@ func ParseSpec(text string) (Spec, error) {
 // A Filter is a loaded plugin.
 type Filter struct {
 	*plugins.Plugin
-	Name    string // its file's name
-	Secrets bool   // as in its Spec
-	points  []string
-	bounds  wire.Stats
+	Name string // its file's name
+	// FactsName is the NAME of input.facts.NAME: the one in its Spec or its manifest, or
+	// else its file's without the extension.
+	FactsName string
+	Secrets   bool // as in its Spec
+	points    []string
+	bounds    wire.Stats
 }
 
 // Load checks and starts a plugin. What it logs goes to log.
 func Load(ctx context.Context, spec Spec, l *limits.Set, log *oplog.Log) (*Filter, error) {
+	plugin, err := plugins.Load(ctx, options(spec, l, log))
+	if err != nil {
+		return nil, err
+	}
+	f := New(plugin, l)
+	f.Secrets, f.FactsName = spec.Secrets, cmp.Or(spec.Name, f.FactsName)
+	return f, nil
+}
+
+// Inspect compiles a plugin ahead and returns its manifest, without giving it settings.
+func Inspect(ctx context.Context, path string, l *limits.Set, log *oplog.Log) (plugins.Manifest, error) {
+	return plugins.Inspect(ctx, options(Spec{Path: path}, l, log))
+}
+
+func options(spec Spec, l *limits.Set, log *oplog.Log) plugins.Options {
 	name := filepath.Base(spec.Path)
 	cache, err := state.CacheFolder()
 	if err != nil {
@@ -64,26 +84,26 @@ func Load(ctx context.Context, spec Spec, l *limits.Set, log *oplog.Log) (*Filte
 	} else {
 		cache = filepath.Join(cache, "plugins")
 	}
-	plugin, err := plugins.Load(ctx, plugins.Options{
-		Path:      spec.Path,
-		Settings:  spec.Settings,
-		Timeout:   l.Duration(limits.PluginTimeout),
-		Memory:    int64(l.Int(limits.PluginMemory)),
-		MaxOutput: l.Bounds().Bytes,
-		CacheDir:  cache,
-		Log:       log.Source(name + ": "),
-	})
-	if err != nil {
-		return nil, err
+	return plugins.Options{
+		Path:           spec.Path,
+		Settings:       spec.Settings,
+		Timeout:        l.Duration(limits.PluginTimeout),
+		Memory:         int64(l.Int(limits.PluginMemory)),
+		CompileTimeout: l.Duration(limits.CompileTimeout),
+		CompileMemory:  int64(l.Int(limits.CompileMemory)),
+		MaxOutput:      l.Bounds().Bytes,
+		CacheDir:       cache,
+		Log:            log.Source(name + ": "),
 	}
-	f := New(plugin, l)
-	f.Secrets = spec.Secrets
-	return f, nil
 }
 
 // New returns the filter of a loaded plugin.
 func New(plugin *plugins.Plugin, l *limits.Set) *Filter {
-	return &Filter{Plugin: plugin, Name: filepath.Base(plugin.Path()), points: plugin.Points(), bounds: l.Bounds()}
+	file := filepath.Base(plugin.Path())
+	return &Filter{
+		Plugin: plugin, Name: file, FactsName: cmp.Or(plugin.Manifest().Name, strings.TrimSuffix(file, filepath.Ext(file))),
+		points: plugin.Points(), bounds: l.Bounds(),
+	}
 }
 
 // Clone returns the same filter with an instance of its own.
@@ -101,7 +121,14 @@ func (f *Filter) Clone(ctx context.Context) (*Filter, error) {
 func (f *Filter) Wants(point string) bool { return slices.Contains(f.points, point) }
 
 // A Context places a message. A response has the method and tool of its request.
-type Context struct{ From, Method, Server, Tool string }
+type Context struct {
+	From, Method, Server, Tool string
+
+	Arguments []byte // of the call that a result answers
+	// Without these, the plugin has a state of its own, and markers that no check knows.
+	State  *State
+	Marker func(label, value string) string
+}
 
 // Point returns "call", "result" or "message".
 func (c Context) Point(m *wire.Message) string {
@@ -119,6 +146,7 @@ type Outcome struct {
 	Action  plugins.Action
 	Message *wire.Message // the one to go on with: the original, unless it was replaced
 	Reason  string        // of Deny and Ask; may be empty
+	Facts   []byte        // a JSON object, or nil
 }
 
 // ErrReplacement marks the errors of a replacement that is not acceptable.
@@ -133,11 +161,15 @@ func (f *Filter) Apply(ctx context.Context, c Context, m *wire.Message) (Outcome
 		return outcome, nil
 	}
 	meta := plugins.Meta{Point: point, From: c.From, Kind: string(m.Kind), Method: c.Method, Server: c.Server, Tool: c.Tool}
-	verdict, err := f.Filter(ctx, meta, m.Raw())
+	services := plugins.Services{State: c.State.of(f), Marker: c.Marker}
+	if point == "result" {
+		services.Arguments = c.Arguments
+	}
+	verdict, err := f.FilterWith(ctx, services, meta, m.Raw())
 	if err != nil {
 		return Outcome{Message: m}, err
 	}
-	outcome.Action = verdict.Action
+	outcome.Action, outcome.Facts = verdict.Action, verdict.Facts
 	if verdict.Action != plugins.Replace {
 		outcome.Reason = string(verdict.Output)
 		return outcome, nil

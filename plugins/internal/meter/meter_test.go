@@ -104,7 +104,7 @@ func TestLongFunctionsRecurseLessDeeply(t *testing.T) {
 
 // A cache would go on serving what an older Rewrite made.
 func TestVersionChangesWithTheOutput(t *testing.T) {
-	const want = "1 54beb53e88455cf0"
+	const want = "1 eeb4832296bafdf5"
 	code := wasmtest.I32(0, 0, 0).Op(wasm.MemoryFill, 0).Then(wasmtest.I32(0, 0, 0)).Op(wasm.MemoryCopy, 0, 0).
 		Then(wasmtest.I32(0, 0, 0)).Op(wasm.TableCopy, 0, 0).Op(wasm.RefFunc, wasmtest.Helper).I32(1).Op(wasm.TableGrow, 0).
 		Op(wasm.MemoryGrow, 0).Op(wasm.Call, wasmtest.Helper)

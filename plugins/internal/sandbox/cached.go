@@ -3,11 +3,14 @@ package sandbox
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
 	"runtime/debug"
+	"sync"
+	"time"
 
 	"github.com/mcphost/mcphost/plugins/internal/cache"
 	"github.com/mcphost/mcphost/plugins/internal/meter"
@@ -17,6 +20,8 @@ import (
 const (
 	maxCacheBytes = 512 << 20
 	meteredName   = "metered.wasm"
+	// patience is how long compiling may take before the user is told of it.
+	patience = 2 * time.Second
 )
 
 // compileCached lets no trouble with the cache fail a load. An entry holds the
@@ -29,47 +34,145 @@ func compileCached(ctx context.Context, m *wasm.Module, c Config) (*native, erro
 	}
 	key := cacheKey(c.Digest)
 	if store != nil {
-		if n := fromCache(ctx, store, key); n != nil {
-			return n, nil
+		if dir, ok := store.Find(key); ok {
+			// An entry may be evicted while it is being read.
+			if n, err := loadFolder(ctx, dir); err == nil {
+				return n, nil
+			}
 		}
 	}
-	metered, err := validateAndMeter(ctx, m)
-	if err != nil {
-		return nil, err
+
+	if c.CompileTimeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, c.CompileTimeout, compileTimeoutError(c.CompileTimeout))
+		defer cancel()
 	}
+	var noticing sync.Mutex
+	if notice := c.Notice; notice != nil {
+		c.Notice = func(text string) {
+			noticing.Lock()
+			defer noticing.Unlock()
+			notice(text)
+		}
+	}
+	defer c.noticeIfSlow(store != nil)()
 	var n *native
+	err := errNotHere
 	if store != nil {
-		cacheErr = store.Add(key, func(dir string) (err error) {
-			if err = os.WriteFile(filepath.Join(dir, meteredName), metered, 0o600); err == nil {
-				n, err = compile(ctx, metered, dir)
-			}
+		cacheErr = store.Add(key, func(dir string) error {
+			n, err = compileInto(ctx, m, c, dir)
 			return err
 		})
 	}
-	if n == nil {
-		if n, err = compile(ctx, metered, ""); err != nil {
-			return nil, fmt.Errorf("compiling: %w", err)
-		}
+	if errors.Is(err, errNotHere) {
+		n, err = compileUncached(ctx, m, c)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if cacheErr != nil {
-		c.CacheFailed(cacheErr)
+		c.notice("compiled code is not cached, so each start is slower: %v; repair or remove %s", cacheErr, c.CacheDir)
 	}
 	return n, nil
 }
 
-// fromCache returns nil for an entry that is missing, damaged, or evicted
-// while it is being read.
-func fromCache(ctx context.Context, store *cache.Cache, key string) *native {
-	dir, ok := store.Find(key)
-	if !ok {
-		return nil
+// noticeIfSlow explains the wait after a while. No notice comes once stop has returned.
+func (c Config) noticeIfSlow(cached bool) (stop func()) {
+	said := make(chan struct{})
+	timer := time.AfterFunc(patience, func() {
+		defer close(said)
+		if cached {
+			c.notice("compiling; the result is cached, so later starts are quick")
+		} else {
+			c.notice("compiling")
+		}
+	})
+	return func() {
+		if !timer.Stop() {
+			<-said
+		}
 	}
+}
+
+func (c Config) notice(format string, args ...any) {
+	if c.Notice != nil {
+		c.Notice(fmt.Sprintf(format, args...))
+	}
+}
+
+// compileUncached compiles in this process, where memory cannot be bounded, only if there
+// is no folder or no child to do it with.
+func compileUncached(ctx context.Context, m *wasm.Module, c Config) (*native, error) {
+	dir, err := os.MkdirTemp("", "mcphost-plugin-")
+	if err == nil {
+		defer os.RemoveAll(dir)
+		var n *native
+		if n, err = compileInto(ctx, m, c, dir); !errors.Is(err, errNotHere) {
+			return n, err
+		}
+	}
+	if c.CompileMemory > 0 {
+		c.notice("compile_memory does not apply, since %v", err)
+	}
+	return unlessCancelled(ctx, func() (*native, error) {
+		metered, err := validateAndMeter(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		return compile(ctx, metered, "")
+	})
+}
+
+// compileInto fills dir, and loads the code from there.
+func compileInto(ctx context.Context, m *wasm.Module, c Config, dir string) (*native, error) {
+	if err := runCompiler(ctx, m, c.CompileMemory, dir); err != nil {
+		return nil, err
+	}
+	n, err := loadFolder(ctx, dir)
+	if err != nil && ctx.Err() == nil {
+		return nil, fmt.Errorf("%w: %w", errNotHere, err)
+	}
+	return n, err
+}
+
+func loadFolder(ctx context.Context, dir string) (*native, error) {
 	metered, err := os.ReadFile(filepath.Join(dir, meteredName))
 	if err != nil {
-		return nil
+		return nil, err
 	}
-	n, _ := compile(ctx, metered, dir)
-	return n
+	return unlessCancelled(ctx, func() (*native, error) { return compile(ctx, metered, dir) })
+}
+
+// unlessCancelled leaves work behind once ctx is done. The engine looks at a context
+// only between functions.
+func unlessCancelled(ctx context.Context, work func() (*native, error)) (*native, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	type outcome struct {
+		code *native
+		err  error
+	}
+	done := make(chan outcome)
+	go func() {
+		code, err := work()
+		select {
+		case done <- outcome{code, err}:
+		case <-ctx.Done():
+			if code != nil {
+				_ = code.Close() // nobody is left to tell
+			}
+		}
+	}()
+	select {
+	case o := <-done:
+		if o.err != nil && ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		return o.code, o.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 }
 
 // cacheKey has no limits in it, because they are set on each instance.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -26,8 +27,11 @@ type Config struct {
 	Memory   int64  // for linear memory and tables together; 0 for no limit
 	CacheDir string // "" for no cache
 	Digest   string // of the module's file; its key in the cache
-	// CacheFailed is told, at most once, why the cache could not be used.
-	CacheFailed func(error)
+	// These bound compiling; 0 for no limit.
+	CompileTimeout time.Duration
+	CompileMemory  int64
+	// Notice is told why Compile is slow, one text at a time. It may be nil.
+	Notice func(string)
 }
 
 // A Program is a compiled module.

@@ -108,4 +108,5 @@ type Module struct {
 	Globals   uint32
 	Exports   map[string]Export
 	Start     *uint32
+	Custom    map[string][]byte // those that Parse was asked for
 }

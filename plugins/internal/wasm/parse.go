@@ -8,12 +8,12 @@ import (
 )
 
 // Parse reads a module. Of its custom sections it keeps only the names of
-// functions. Errors call the module "it" and end with a remedy.
-func Parse(binary []byte) (*Module, error) {
+// functions, and the wanted ones. Errors call the module "it" and end with a remedy.
+func Parse(binary []byte, wanted ...string) (*Module, error) {
 	if err := checkHeader(binary); err != nil {
 		return nil, err
 	}
-	m := &Module{Exports: map[string]Export{}}
+	m := &Module{Exports: map[string]Export{}, Custom: map[string][]byte{}}
 	r := reader{rest: binary[len(header):]}
 	allowed := sectionOrder[:]
 	for len(r.rest) > 0 {
@@ -23,6 +23,10 @@ func Parse(binary []byte) (*Module, error) {
 		case id == CustomSection:
 			if names := functionNames(content); names != nil {
 				m.Sections[CustomSection] = names
+			}
+			section := reader{rest: content}
+			if name := string(section.sized()); slices.Contains(wanted, name) {
+				m.Custom[name] = append(m.Custom[name], section.rest...) // as linkers join them
 			}
 		case id == tagSection:
 			r.unsupported("exception handling")

@@ -6,12 +6,19 @@ import "fmt"
 const (
 	MaxTableElements = 1 << 20
 	maxTables        = 64
+	maxDeclared      = 1 << 20 // of types, imports, functions and exports, each
 	maxArity         = 1000
 	maxLocals        = 50_000
 	maxModuleLocals  = 1 << 23
 )
 
 func (m *Module) readSection(id SectionID, r *reader) {
+	if id == TypeSection || id == ImportSection || id == FunctionSection || id == ExportSection {
+		// A count that the section cannot hold is reported as damage.
+		if count := (&reader{rest: r.rest}).u32(); uint64(count) <= uint64(len(r.rest)) {
+			r.atMost(uint64(count), maxDeclared, "types, imports, functions or exports")
+		}
+	}
 	switch id {
 	case TypeSection:
 		r.each(func() { m.Types = append(m.Types, r.signature()) })

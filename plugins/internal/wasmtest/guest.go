@@ -18,6 +18,11 @@ const (
 	PollOneoff
 	RandomGet
 	ProcExit
+	Facts
+	Marker
+	StateGet
+	StateSet
+	Arguments
 	Helper // (i32) -> (), and the first element of the table
 	Alloc
 	Filter
@@ -53,6 +58,11 @@ var imports = []wasm.Import{
 	{Module: "wasi_snapshot_preview1", Name: "poll_oneoff", Signature: wasm.Takes(i32, i32, i32, i32).Returns(i32)},
 	{Module: "wasi_snapshot_preview1", Name: "random_get", Signature: wasm.Takes(i32, i32).Returns(i32)},
 	{Module: "wasi_snapshot_preview1", Name: "proc_exit", Signature: wasm.Takes(i32)},
+	{Module: "mcphost_v1", Name: "facts", Signature: wasm.Takes(i32, i32)},
+	{Module: "mcphost_v1", Name: "marker", Signature: wasm.Takes(i32, i32, i32, i32, i32, i32).Returns(i32)},
+	{Module: "mcphost_v1", Name: "state_get", Signature: wasm.Takes(i32, i32, i32, i32).Returns(i32)},
+	{Module: "mcphost_v1", Name: "state_set", Signature: wasm.Takes(i32, i32, i32, i32)},
+	{Module: "mcphost_v1", Name: "arguments", Signature: wasm.Takes(i32, i32).Returns(i32)},
 }
 
 // Encode returns the binary module.
