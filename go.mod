@@ -27,11 +27,13 @@ require (
 	golang.org/x/oauth2 v0.37.0
 	golang.org/x/sys v0.51.0
 	golang.org/x/term v0.48.0
-	golang.org/x/text v0.43.0
+	golang.org/x/text v0.44.0
 	golang.org/x/time v0.16.0
 	mvdan.cc/sh/v3 v3.15.0
 	pgregory.net/rapid v1.3.0
 )
+
+require golang.org/x/net v0.63.0
 
 require (
 	github.com/BobuSumisu/aho-corasick v1.0.3 // indirect
