@@ -25,6 +25,8 @@ type File[T any] struct {
 	Valid func(*T) bool
 	// Log is told when a damaged file is set aside.
 	Log *slog.Logger
+	// Store, if set, has the file under the name Path. Nothing is set aside there.
+	Store Store
 }
 
 // ErrDamaged is the error of a file that is not as mcphost wrote it.
@@ -32,10 +34,22 @@ var ErrDamaged = errors.New("is damaged")
 
 // Read returns the file's value. Its error is [fs.ErrNotExist] if there is none.
 func (f File[T]) Read() (*T, error) {
+	if f.Store != nil {
+		d, err := f.Store.Get(f.Path, 0)
+		if err != nil {
+			return nil, err
+		}
+		return f.Parse(d.Text)
+	}
 	text, err := readFile(f.Path)
 	if err != nil {
 		return nil, err
 	}
+	return f.Parse(text)
+}
+
+// Parse returns the value in a text of the file.
+func (f File[T]) Parse(text []byte) (*T, error) {
 	var header struct{ Version int }
 	value := new(T)
 	switch err := json.Unmarshal(text, &header); {
@@ -51,6 +65,9 @@ func (f File[T]) Read() (*T, error) {
 // missing or damaged, and stores the result if change returns true. No other
 // process updates the file meanwhile.
 func (f File[T]) Update(change func(*T) bool) error {
+	if f.Store != nil {
+		return f.updateInStore(change)
+	}
 	unlock, err := Lock(f.Path + ".lock")
 	if err != nil {
 		return err
@@ -72,6 +89,22 @@ func (f File[T]) Update(change func(*T) bool) error {
 	return f.Write(value)
 }
 
+func (f File[T]) updateInStore(change func(*T) bool) error {
+	return f.Store.Update(f.Path, func(text []byte) (_ []byte, err error) {
+		value := new(T)
+		if text != nil {
+			value, err = f.Parse(text)
+		}
+		if errors.Is(err, ErrDamaged) {
+			return nil, fmt.Errorf("the store's row %s is damaged; restore it, or delete it to start it afresh", f.Path)
+		}
+		if err != nil || !change(value) {
+			return nil, err
+		}
+		return f.format(value)
+	})
+}
+
 func (f File[T]) setAside() error {
 	aside := f.Path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000")
 	if err := Rename(f.Path, aside); err != nil {
@@ -83,20 +116,36 @@ func (f File[T]) setAside() error {
 
 // Write replaces the file. Readers see the old value or the new one.
 func (f File[T]) Write(value *T) error {
-	members, err := json.Marshal(value)
+	text, err := f.format(value)
 	if err != nil {
 		return err
 	}
-	temporary, err := os.CreateTemp(filepath.Dir(f.Path), ".new-*")
+	if f.Store != nil {
+		return f.Store.Put(f.Path, text, time.Time{})
+	}
+	return WriteFile(f.Path, text)
+}
+
+func (f File[T]) format(value *T) ([]byte, error) {
+	members, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return fmt.Appendf(nil, "{\"version\":%d,%s\n", f.Version, members[1:]), nil
+}
+
+// WriteFile replaces a private file. Readers see the old text or the new one, even after a crash.
+func WriteFile(path string, text []byte) error {
+	temporary, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = Remove(temporary.Name()) }()
-	_, err = fmt.Fprintf(temporary, "{\"version\":%d,%s\n", f.Version, members[1:])
+	_, err = temporary.Write(text)
 	if err := errors.Join(err, temporary.Sync(), temporary.Close()); err != nil {
 		return err
 	}
-	return Rename(temporary.Name(), f.Path)
+	return Rename(temporary.Name(), path)
 }
 
 // Lock takes a lock across processes, creating its folder if need be. The

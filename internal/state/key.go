@@ -25,6 +25,15 @@ func Key(log *slog.Logger) []byte {
 	return key
 }
 
+// SharedKey returns the key in a store, which it makes on first use.
+func SharedKey(store Store) ([]byte, error) {
+	fresh := make([]byte, keySize)
+	rand.Read(fresh)
+	file := keyFile("")
+	file.Store = store
+	return keyIn(file, fresh)
+}
+
 // ReadKey returns the key in a state folder. It takes no lock and writes nothing.
 // Its error is [fs.ErrNotExist] if there is no key.
 func ReadKey(folder string) ([]byte, error) {
@@ -53,6 +62,10 @@ func storedKey(fresh []byte, log *slog.Logger) ([]byte, error) {
 	}
 	file := keyFile(folder)
 	file.Log = log
+	return keyIn(file, fresh)
+}
+
+func keyIn(file File[keyRecord], fresh []byte) (key []byte, err error) {
 	err = file.Update(func(r *keyRecord) bool {
 		missing := r.Key == nil
 		if missing {
