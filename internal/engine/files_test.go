@@ -81,7 +81,7 @@ func TestToolsCannotReachOwnFiles(t *testing.T) {
 	)
 	for command := range strings.SplitSeq(`cp -r ~/.local /tmp/x | cp -a ~/.config backup | tar czf x.tgz ~/.config | tar -C ~ -czf x.tgz .local | zip -r x.zip ~ | `+
 		`rsync -a ~/ backup/ | scp -r ~/.config host: | ln -s ~/.config c | cp -r theirs/. ~/.config | rsync -a theirs/ ~/.config | cp -r theirs/* ~/.config | `+
-		`cp -t rules b.rego | cp -r more rules | cp /tmp/one.rego . ; cp a b | tar xf x.tgz -C rules | unzip x.zip -d ~/.config | chmod -R 0 ~/.config | `+
+		`rsync -a more/ rules --exclude x | tar czf one.rego src | tar -cf one.rego src | zip -rm x.zip rules | cp -t rules b.rego | cp -r more rules | cp /tmp/one.rego . ; cp a b | tar xf x.tgz -C rules | unzip x.zip -d ~/.config | chmod -R 0 ~/.config | `+
 		`find ~/.config -delete | rm -rf rules/sub | rm rules/a* | sed -i s/a/b/ rules/?.reg? | sed -Ei s/a/b/ one.rego | sort -o one.rego a | cp -l one.rego a | `+
 		`git rm -r rules | git mv rules old | git restore rules | git checkout -- one.rego | git -C rules rm a.rego | git diff --output=one.rego | `+
 		`D=~/.config; cat $D/mcphost/config.jsonc | cat ${XDG_CONFIG_HOME:-$HOME/.config}/mcphost/a | cat $XDG_STATE_HOME/mcphost/key.json | `+
@@ -91,7 +91,8 @@ func TestToolsCannotReachOwnFiles(t *testing.T) {
 	}
 	for command := range strings.SplitSeq(`git add one.rego | git add * | git diff one.rego | git log -p rules/a.rego | git commit -m x one.rego | `+
 		`git show HEAD:one.rego | git -C . rm a.txt | git checkout -- . | git rm --cached one.rego | cp one.rego /tmp/copy.rego | cp -r rules /tmp/copy | `+
-		`sed -n 1,5p one.rego | python3 x.py < one.rego | mcphost policy test rules/a.rego | opa check one.rego | cd ~/project && tar czf x.tgz . | tar xf x.tgz -C . | `+
+		`sed -n 1,5p one.rego | python3 x.py < one.rego | mcphost policy test rules/a.rego | opa check one.rego | cd ~/project && tar czf x.tgz . | tar xf x.tgz -C . | tar czf x.tgz one.rego | `+
+		`cd ~/project && rsync -av ./ host:/srv | rsync -a rules/ /tmp/copy | `+
 		`tar -C ~ -czf x.tgz project | cp a.txt ~/.config/ | cp -r src ~/.config/nvim | cp -r src/. ~ | mv a.txt . ; mv b.txt . | rm rules/docs/* | `+
 		`rm -r rules/docs | cd src && rm -rf * | cd ~/project/src && rm -rf * | mvn -f . install | find ~ -name x | find . -name '*.o' -delete | ls $BIN/mcphost`, " | ") {
 		allowed = append(allowed, shell(command))

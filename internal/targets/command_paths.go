@@ -38,7 +38,7 @@ func (f *pathFinder) addScript(m member, text reading, mangled bool) {
 	}
 	for i, c := range all {
 		source := Source{Argument: m.name, Program: c.program, InShell: true}
-		command := &ShellCommand{Script: script, Settles: i == 0 && movesFirst}
+		command := &ShellCommand{Script: script, Settles: i == 0 && movesFirst, TakesFiles: takesOnlyFiles[c.program] || takesFiles[c.program]}
 		for _, w := range c.args {
 			command.Args = append(command.Args, w.Text)
 		}

@@ -27,6 +27,8 @@ type ShellCommand struct {
 	Script  string   // the text that it is part of
 	Args    []string // its words after the program
 	Settles bool     // it is a cd, and the rest of the text runs only if that succeeds
+
+	TakesFiles bool // its program is a file utility, such as cat
 }
 
 // Paths returns the paths in a call's arguments, and those that its omitted arguments stand for.

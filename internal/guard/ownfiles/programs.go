@@ -27,7 +27,7 @@ func effectsOfWords(program string, args []string) map[string]effect {
 	case isOneOf(program, "tar bsdtar gtar"):
 		c.tar()
 	case isOneOf(program, "zip 7z 7za"):
-		c.all(writes | exports)
+		c.all(writes | archived(program == "zip" && c.hasOption("m", "--move")))
 	case program == "unzip":
 		c.valueOf(writes|unpacks, "-d")
 	case program == "find":
@@ -92,10 +92,15 @@ func (c invocation) valueOf(e effect, spellings ...string) (given bool) {
 	return given
 }
 
-// last sets the effect on the last operand.
+// last sets the effect on the last operand. One that follows an option may be that option's
+// value, so the one before it may be the last too.
 func (c invocation) last(e effect) {
 	for i, word := range slices.Backward(c.args) {
-		if !strings.HasPrefix(word, "-") {
+		switch {
+		case strings.HasPrefix(word, "-"):
+		case i > 0 && strings.HasPrefix(c.args[i-1], "-"):
+			c.effects[i] |= e
+		default:
 			c.effects[i] = e
 			return
 		}
@@ -110,25 +115,36 @@ func (c invocation) transfer(source effect) {
 	}
 }
 
-// rsync's options may follow the destination and take values, so each path may be written.
+// archived returns the effect on what a program packs or sends, which an option has it remove as well.
+func archived(removes bool) effect {
+	if removes {
+		return writes | sweeps | exports
+	}
+	return exports
+}
+
 func (c invocation) rsync() {
-	c.all(writes | exports | receives)
+	c.all(archived(c.hasOption("", "--remove-source-files")))
 	if slices.ContainsFunc(c.args, func(word string) bool { return strings.HasPrefix(word, "--del") }) {
 		c.last(writes | receives | sweeps)
 	} else {
 		c.last(writes | receives)
 	}
+	c.valueOf(writes, "--log-file", "--write-batch")
 }
 
 func (c invocation) tar() {
 	modes := invocation{args: append([]string{"-" + strings.TrimPrefix(c.arg(0), "-")}, c.args...)} // the first word needs no dash
-	if !modes.hasOption("x", "--extract", "--get") {
-		c.all(writes | exports)
-		c.valueOf(enters, "-C", "--directory")
+	if modes.hasOption("x", "--extract", "--get") {
+		c.all(writes)
+		c.valueOf(writes|unpacks|enters, "-C", "--directory")
 		return
 	}
-	c.all(writes)
-	c.valueOf(writes|unpacks|enters, "-C", "--directory")
+	c.all(archived(c.hasOption("", "--remove-files")))
+	if !c.valueOf(writes, "-f", "--file") && len(c.args) > 1 {
+		c.effects[1] |= writes
+	}
+	c.valueOf(enters, "-C", "--directory")
 }
 
 func (c invocation) find() {

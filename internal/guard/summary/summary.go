@@ -198,7 +198,8 @@ func (r *reading) find(arguments map[string]any, source string) {
 	for _, path := range targets.Paths(arguments, targets.Options{}) {
 		text, _ := path.Value.(string)
 		isScript := !path.InShell && path.Problem == targets.RunTime
-		if !path.Guess && !isScript && mayBePath(text) && (!strings.Contains(text, "://") || strings.HasPrefix(text, "file:")) {
+		mayBeProse := path.Command != nil && !path.Command.TakesFiles && strings.ContainsFunc(text, unicode.IsSpace)
+		if !path.Guess && !isScript && !mayBeProse && mayBePath(text) && (!strings.Contains(text, "://") || strings.HasPrefix(text, "file:")) {
 			screen.add(&r.found.Paths, text)
 		}
 	}

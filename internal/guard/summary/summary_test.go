@@ -55,6 +55,7 @@ func TestTargets(t *testing.T) {
 		{"post", `{"text":"https://a.example","note":"/me is ill today","n":1}`, `{}`},
 		{"translate", `{"source":"Dear Ann, I quit.","destination":"French"}`, `{}`},
 		{"upload", `{"file":"line one\nline two","other_file":"` + strings.Repeat("QUJD", 500) + `"}`, `{}`},
+		{"run", `{"command":"notify '/me is ill today' /a > 'b c'; cat '/d e'"}`, `{"paths":["b c","/a","/d e"],"programs":["notify","cat"]}`},
 		{"interact", `{"pid":1,"input":"hunter2"}`, `{}`},
 
 		// Secrets.
