@@ -230,7 +230,7 @@ func (c *check) hits(pl place, index int, names []string) bool {
 	if e.has(receives) && c.brings(p, "*.rego", c.mayHoldPolicy) {
 		return true
 	}
-	if !e.has(sweeps) && !(p.InShell && slices.ContainsFunc(inner, isPattern)) {
+	if !e.has(sweeps) && (!p.InShell || !slices.ContainsFunc(inner, isPattern)) {
 		return false
 	}
 	return slices.ContainsFunc(c.policiesIn(pl.path), func(policy []string) bool {
