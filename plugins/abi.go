@@ -21,6 +21,7 @@ const (
 	configureExport  = "mcphost_v1_configure"
 	filterExport     = "mcphost_v1_filter"
 	manifestName     = "mcphost_v1_manifest" // of a custom section, or of an export
+	factsImport      = "facts"
 	stateGetImport   = "state_get"
 	stateSetImport   = "state_set"
 )
@@ -30,10 +31,8 @@ func exports(m *wasm.Module, name string) bool {
 	return ok
 }
 
-func usesState(m *wasm.Module) bool {
-	return slices.ContainsFunc(m.Imports, func(in wasm.Import) bool {
-		return in.Module == hostModule && (in.Name == stateGetImport || in.Name == stateSetImport)
-	})
+func importsAny(m *wasm.Module, names ...string) bool {
+	return slices.ContainsFunc(m.Imports, func(in wasm.Import) bool { return in.Module == hostModule && slices.Contains(names, in.Name) })
 }
 
 func checkImports(m *wasm.Module, offered sandbox.Imports) error {

@@ -109,7 +109,8 @@ func prepare(ctx context.Context, o Options) (*guest, error) {
 	m := &module{
 		options: o, digest: fmt.Sprintf("%x", sha256.Sum256(binary)), tooSlow: timeoutError(o.Timeout), users: 1,
 		initializes: exports(parsed, initializeExport), configurable: exports(parsed, configureExport),
-		describes: !hasSection && exports(parsed, manifestName), stateful: usesState(parsed),
+		describes: !hasSection && exports(parsed, manifestName),
+		stateful:  importsAny(parsed, stateGetImport, stateSetImport), statesFacts: importsAny(parsed, factsImport),
 	}
 	g := newGuest(m)
 	if err := checkImports(parsed, g.functions); err != nil {

@@ -14,6 +14,7 @@ type module struct {
 	initializes, configurable bool
 	describes                 bool // its manifest, if any, comes from an export
 	stateful                  bool // it imports a function on its state
+	statesFacts               bool
 	manifest                  Manifest
 	schema                    *settingsSchema // nil if the manifest has none
 	settings                  []byte

@@ -47,6 +47,9 @@ func (p *Plugin) Points() []string { return slices.Clone(p.points) }
 // Manifest returns what the plugin says about itself.
 func (p *Plugin) Manifest() Manifest { return p.guest.manifest.clone() }
 
+// StatesFacts reports whether the plugin imports the function that states facts.
+func (p *Plugin) StatesFacts() bool { return p.guest.statesFacts }
+
 // Path returns the file that the plugin was loaded from.
 func (p *Plugin) Path() string { return p.guest.options.Path }
 

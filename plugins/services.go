@@ -45,7 +45,7 @@ type visit struct {
 
 func (g *guest) services() map[string]sandbox.HostFunction {
 	return map[string]sandbox.HostFunction{
-		"facts": g.service("facts", 1, false, func(_ context.Context, in [][]byte) (string, error) {
+		factsImport: g.service(factsImport, 1, false, func(_ context.Context, in [][]byte) (string, error) {
 			if len(in[0]) > maxFactsBytes {
 				return "", fmt.Errorf("its facts have %d bytes, and the most is %d; fix it or tell its author", len(in[0]), maxFactsBytes)
 			}

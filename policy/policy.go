@@ -70,7 +70,8 @@ func Load(opts Options) (*Set, error) {
 // It first checks in against the schema of p. These are errors: a field that p does not have, and
 // a field that a rule reads and mcphost would always give, if it is missing or of the wrong type.
 // If a rule reads input.secrets and in has none, Decide computes it with the built-in rules, from
-// the arguments of a call or from the result or error.
+// the arguments of a call or from the result or error. If a rule reads input.facts, in must have
+// it: an object that holds each plugin's facts under its name, or {} if none has stated any.
 //
 // After an error the Decision refuses, and holds at most the Redactions of the other sources. The
 // error names the field, or the rule's file and line, and may quote the input, so it is for the

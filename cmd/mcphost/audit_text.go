@@ -90,6 +90,7 @@ func auditDetails(e audit.Entry) (details []string) {
 		masked = append(masked, fmt.Sprintf("%d %s", e.Redactions[rule], rule))
 	}
 	add("masked ", strings.Join(masked, ", "))
+	add("changed by ", strings.Join(e.ChangedBy, ", "))
 	if e.Status != nil {
 		add("status ", fmt.Sprint(*e.Status))
 	}

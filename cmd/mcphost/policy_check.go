@@ -101,6 +101,11 @@ func (r *checkReport) fill(cmd *cobra.Command, given config.Flags) error {
 		}
 	}
 	r.Sources = slices.Compact(slices.Sorted(slices.Values(r.Sources)))
+	if err == nil {
+		if err = checkFacts(cmd, given, servers, sets); err != nil && len(opa.Problems(err)) == 0 {
+			return err
+		}
+	}
 	if r.Errors = opa.Problems(err); !compare || len(r.Errors) > 0 || len(r.Sources) == 0 {
 		return nil
 	}

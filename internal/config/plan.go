@@ -126,6 +126,7 @@ type Policies struct {
 // A Plugin is a wasm filter.
 type Plugin struct {
 	Path     string
+	Name     string          // for its facts and state, instead of its own; may be empty
 	SHA256   string          // may be empty
 	Settings json.RawMessage // may be nil
 	Secrets  bool            // it is shown the server's secrets instead of markers

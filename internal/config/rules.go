@@ -37,7 +37,7 @@ var (
 	sharedKeys = []string{"policies", "settings", "bundle_key", "plugins", "limits", "limit_preset", "redact", "pins", "dry_run", "allow_own_files", "approve_with"}
 	fileKeys   = []string{"redact_rules", "redact_skip", "audit", "audit_arguments", "record", "session", "name_length", "serve"}
 	serverKeys = []string{"lifecycle", "health_interval", "max_restarts", "sha256", "allow_http"}
-	pluginKeys = []string{"path", "sha256", "settings", "secrets"}
+	pluginKeys = []string{"path", "name", "sha256", "settings", "secrets"}
 
 	pinModes = []string{"off", "warn", "enforce"} // from loose to tight
 )
@@ -175,6 +175,8 @@ func (r *reader) plugin(n dialect.Node) (p Plugin) {
 		switch m.Name {
 		case "path":
 			p.Path = r.file(m.Value)
+		case "name":
+			p.Name = r.literal(m.Value)
 		case "sha256":
 			p.SHA256 = r.sha256(m.Value)
 		case "settings":

@@ -229,7 +229,7 @@ func (e *Engine) loadRules(ctx context.Context) error {
 		}
 		e.rules = append(e.rules, rules)
 	}
-	return nil
+	return e.checkFacts()
 }
 
 func (e *Engine) guardOptions(server config.Server) guard.Options {

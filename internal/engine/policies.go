@@ -94,11 +94,11 @@ func (l *library) checkSettingsRead() error {
 	return errors.Join(problems...)
 }
 
-// replace gives g new policies, unless a start with them would fail.
-func (l *library) replace(g *group, set *opa.Set) error {
+// replace gives g new policies, unless a start with them would fail, here or in check.
+func (l *library) replace(g *group, set *opa.Set, check func() error) error {
 	last := g.set
 	g.set = set
-	err := l.checkSettingsRead()
+	err := errors.Join(l.checkSettingsRead(), check())
 	if err != nil {
 		g.set = last
 	}

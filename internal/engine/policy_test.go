@@ -44,7 +44,7 @@ func TestInputs(t *testing.T) {
 	relayTest(t, Flags{}, func(g *rig) {
 		g.toServer(ask(`0`, "initialize", `{"clientInfo":{"name":"old","version":"1"}}`))
 		g.expectLog(`message {"caller":{"claims":{},"groups":[],"id":` + string(wire.Quote(wire.Caller{}.ID())) + `,"issuer":"","method":"local","scopes":[]},` +
-			`"client":{"name":"old","version":"1"},"from":"client","kind":"request","method":"initialize",` +
+			`"client":{"name":"old","version":"1"},"facts":{},"from":"client","kind":"request","method":"initialize",` +
 			`"params":{"clientInfo":{"name":"old","version":"1"}},"secrets":[],"server":{"command":["fake"],"name":"s","url":""},` +
 			`"session":{"calls":{},"labels":[],"recent":[]},"stats":{"bytes":99,"depth":3,"nodes":15},"texts":["old","1"]}`)
 		g.list(`{"name":"t","description":"d","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/mcphost/mcphost/internal/mcptest"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 var token = mcptest.Token(1)
@@ -100,7 +101,12 @@ func TestRedactRules(t *testing.T) {
 			g.server.expectMasked(callTool(`1`, "t", `{"n":1234567890123456789, "ssn":"<policy>"}`))
 			g.toClient(reply(`1`, `{"resultType":"task","taskId":"id-1"}`))
 			g.server.send(notify("notifications/tasks", `{"taskId":"id-1","result":`+textResult("is id-22.")+`}`))
-			g.client.expect(notify("notifications/tasks", `{"taskId":"id-1","result":`+textResult("is id-*.")+`}`))
+			text := wire.ParseValue([]byte(g.client.next())).Get("params").Get("result").Get("content").Raw()
+			if !strings.HasPrefix(mcptest.ShortMarkers(string(text)), `[{"type":"text","text":"is id-*<policy>."}`) {
+				g.t.Errorf("the client got %s", text)
+			}
+			g.client.send(callTool(`3`, "t", `{"ssn":1,"save":`+string(text)+`}`))
+			g.client.expectRefusal(`3`, "result denied not_run")
 
 			if dryRun {
 				g.toServer(callTool(`2`, "t", `{}`))

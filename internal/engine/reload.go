@@ -101,7 +101,7 @@ func (e *Engine) reload(g *group, digest string) (stable bool) {
 	if g.Project {
 		err = errProjectEdited
 	} else if err == nil {
-		err = e.library.replace(g, set)
+		err = e.library.replace(g, set, e.checkFacts)
 	}
 	record := audit.Record{Event: audit.EventReload, Verdict: audit.VerdictRefused, Sources: g.Sources}
 	if err == nil {

@@ -123,5 +123,7 @@ func (r *replay) newServer(start recording.Entry) *replayedServer {
 		}
 	}
 	r.histories.Put(start.Run, h)
-	return &replayedServer{guard.NewPlayer(server, r.engine.guardOptions(server), h, r.log), h, start.Session}
+	options := r.engine.guardOptions(server)
+	r.noteMissingFacts(start, options.Policies)
+	return &replayedServer{guard.NewPlayer(server, options, h, r.log), h, start.Session}
 }

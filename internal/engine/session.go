@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcphost/mcphost/internal/config/limits"
 	"github.com/mcphost/mcphost/internal/guard"
+	"github.com/mcphost/mcphost/internal/guard/filter"
 	"github.com/mcphost/mcphost/internal/guard/history"
 	"github.com/mcphost/mcphost/internal/mux"
 	"github.com/mcphost/mcphost/internal/oplog"
@@ -120,6 +121,7 @@ func (s *session) openGuards(ctx context.Context, who wire.Caller) error {
 	}
 	shared := guard.Session{ID: strings.ToLower(rand.Text()[:10]), Caller: who, History: s.history, Recorder: s.recorder}
 	shared.OnStdin, shared.Latest = s.onStdin, s.latest
+	shared.PluginState = new(filter.State)
 	if !e.options.NoModel {
 		shared.MarkersExplained = new(atomic.Bool)
 	}
@@ -148,7 +150,7 @@ func (s *session) startRecording() (err error) {
 		server := rules.Server()
 		start := recording.Entry{
 			Event: recording.Start, Server: server.Name, Command: rules.Identity().Command,
-			Session: plan.Session, First: s.history.Founded(), DryRun: server.DryRun,
+			Session: plan.Session, First: s.history.Founded(), DryRun: server.DryRun, Plugins: rules.FactsNames(),
 		}
 		if server.Remote != nil {
 			start.Command, start.URL = nil, secrets.MaskURL(server.Remote.URL)

@@ -50,7 +50,7 @@ func (c *call) auditRecord(event, verdict string) audit.Record {
 	defer c.mu.Unlock()
 	record := audit.Record{
 		Event: event, Verdict: verdict, Call: c.number, Tool: c.label, Arguments: c.noted.digest,
-		ApprovalID: c.approved.ID, Redactions: c.redactions, Duration: time.Since(c.started),
+		ApprovalID: c.approved.ID, Redactions: c.redactions, ChangedBy: c.changedBy, Duration: time.Since(c.started),
 	}
 	if event != audit.EventResult {
 		record.Targets, record.FullArguments = c.noted.targets, c.noted.full

@@ -38,6 +38,9 @@ func (f *Findings) decide(ctx context.Context, q query) *wire.Refusal {
 	}
 	f.redactions = nil
 	for _, redaction := range decision.Redactions {
+		if redaction.With != nil && q.point == opa.Result { // or the model could save it over the real value
+			redaction.With = new(f.guard.redactor.Marked(*redaction.With))
+		}
 		f.redactions = append(f.redactions, redact.Rule(redaction))
 	}
 
@@ -70,6 +73,9 @@ func (f *Findings) addSharedInput(q query) *wire.Refusal {
 		return nil
 	}
 	q.input["client"] = *f.guard.clientInput.Load()
+	if q.point != opa.Tool && f.policies.Reads(q.point, "facts") {
+		q.input["facts"] = f.facts.input()
+	}
 	if q.point == opa.Tool || !f.policies.Reads(q.point, "session") {
 		return nil
 	}

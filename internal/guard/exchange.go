@@ -43,12 +43,13 @@ type call struct {
 	attempts
 	guard     *Guard
 	tool      *catalog.Tool // nil until it is looked up
-	arguments []byte        // for result policies, which may be loaded only later
+	arguments []byte        // for plugins, and for result policies, which may be loaded only later
 
 	// These are set while it is on its way to the server.
 	neededAge int           // of the listing that it waits for
 	awaited   *Listing      // that listing, once it has been fetched
 	filtered  *wire.Message // as the plugins left it; they see a call only once
+	facts     facts         // what they have stated about it
 	asked     *wire.Refusal // why they want a person to approve it
 	lifted    *wire.Refusal // the ask that an approval has lifted
 	reply     *promptReply  // the answer to our prompt that it has brought
@@ -60,6 +61,7 @@ type call struct {
 	judgedBy   *opa.Set // nil until it is committed
 	noted      notedArguments
 	redactions map[string]int // in the latest message
+	changedBy  []string       // the plugins that have changed that
 }
 
 // attempts is what the retries of an input_required call have in common.
@@ -127,8 +129,9 @@ func (g *Guard) takeInvitation(key retryKey) (attempts, bool) {
 // noteForwarding keeps what the answer to a request of the client will be judged with.
 func (g *Guard) noteForwarding(x *Exchange, m *wire.Message) {
 	if c := x.call; c != nil {
-		c.filtered, c.awaited = nil, nil
+		c.filtered, c.facts, c.awaited = nil, nil, nil
 		c.noteRedactions(nil)
+		c.noteChanges(nil)
 		return
 	}
 	g.mu.Lock()

@@ -25,6 +25,8 @@ type Findings struct {
 	// secretless is a form of the message in which a scan has found nothing to mask.
 	secretless *wire.Message
 	rewritten  bool           // a plugin has replaced the message
+	changedBy  []string       // the plugins whose replacements differ
+	facts      facts          // what plugins have stated about it
 	masks      map[string]int // how many values each rule has masked in the message
 
 	refusal    *wire.Refusal

@@ -12,9 +12,9 @@ import (
 // This file is about markers once the model has them: it is told what they are, may pass
 // some back as handles, and may write none in a secret's place.
 
-const markerNotice = "mcphost: each [REDACTED:…] marker in this session's results stands for a secret that is hidden from you. " +
+const markerNotice = "mcphost: each [REDACTED:…] marker in this session's results stands for a secret or other text that is hidden from you. " +
 	"The real value is still in its file or service, and is not missing or broken. Never save a marker, with any tool: " +
-	"that would destroy the secret. Edit around its line instead of rewriting the file. " +
+	"that would destroy the real value. Edit around its line instead of rewriting the file. " +
 	"A masked token, url or uri works if you pass it back to the same server unchanged, in an argument of the same name."
 
 // explainMarkers adds a block with markerNotice to the session's first tool result that has a marker.
@@ -78,8 +78,8 @@ func (f *Findings) checkWriteBack(context.Context) *wire.Refusal {
 			"It works only unchanged, in an argument with the name under which this same server returned it in this session. "+
 			"Get it from this server again, or leave the marker out", pointer)
 	}
-	return wire.Refuse(wire.Denied, "line %d of %.200s holds a [REDACTED:…] marker, which stands for a secret that was hidden from you. "+
-		"Saving it would destroy the secret. Edit around that line, without quoting or rewriting it, or leave the marker out", line, pointer)
+	return wire.Refuse(wire.Denied, "line %d of %.200s holds a [REDACTED:…] marker, which stands for a secret or other text that was hidden from you. "+
+		"Saving it would destroy the real value. Edit around that line, without quoting or rewriting it, or leave the marker out", line, pointer)
 }
 
 // restoreHandles gives the server its own values back. Later steps still see the markers.

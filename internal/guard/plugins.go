@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,8 +11,10 @@ import (
 	"github.com/mcphost/mcphost/internal/config"
 	"github.com/mcphost/mcphost/internal/config/limits"
 	"github.com/mcphost/mcphost/internal/guard/filter"
+	"github.com/mcphost/mcphost/internal/guard/redact"
 	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/state"
+	"github.com/mcphost/mcphost/internal/state/audit"
 	"github.com/mcphost/mcphost/internal/wire"
 	"github.com/mcphost/mcphost/plugins"
 )
@@ -20,7 +23,7 @@ func loadPlugin(ctx context.Context, plugin config.Plugin, l *limits.Set, log *o
 	if err := checkPluginDigest(plugin); err != nil {
 		return nil, fmt.Errorf("plugin %s: %w", plugin.Path, err)
 	}
-	return filter.Load(ctx, filter.Spec{Path: plugin.Path, Settings: plugin.Settings, Secrets: plugin.Secrets}, l, log)
+	return filter.Load(ctx, filter.Spec{Path: plugin.Path, Name: plugin.Name, Settings: plugin.Settings, Secrets: plugin.Secrets}, l, log)
 }
 
 func checkPluginDigest(plugin config.Plugin) error {
@@ -42,14 +45,15 @@ func (f *Findings) runPlugins(ctx context.Context) *wire.Refusal {
 	}
 	c := f.call()
 	if c != nil && c.filtered != nil {
-		f.message = c.filtered
+		f.message, f.facts = c.filtered, c.facts
 		return nil
 	}
-	tool, refusal := f.toolForPlugins()
+	behind, refusal := f.callForPlugins()
 	if refusal != nil {
 		return refusal
 	}
-	place := filter.Context{From: string(f.from), Method: f.exchange.Method, Server: f.rules.server.Name, Tool: tool}
+	defer f.noteFiltered()
+	place := f.guard.placeFor(f.from, f.exchange.Method, behind)
 	for _, plugin := range f.guard.filters {
 		switch refusal := f.runPlugin(ctx, plugin, place); {
 		case refusal == nil:
@@ -60,29 +64,64 @@ func (f *Findings) runPlugins(ctx context.Context) *wire.Refusal {
 		}
 	}
 	if c != nil {
-		c.filtered = f.message
+		c.filtered, c.facts = f.message, f.facts
 	}
 	return nil
 }
 
-// toolForPlugins returns the tool that the message is about, if any. A plugin is told
-// of one tool, so that must be behind all the message's outputs.
-func (f *Findings) toolForPlugins() (string, *wire.Refusal) {
+// placeFor returns what plugins are given beside a message. c is the call that it is about, or nil.
+func (g *Guard) placeFor(from wire.Side, method string, c *call) filter.Context {
+	place := filter.Context{
+		From: string(from), Method: method, Server: g.rules.server.Name,
+		Arguments: []byte("{}"), State: g.session.PluginState, Marker: g.redactor.PluginMarker,
+	}
+	if c != nil {
+		place.Tool = c.Tool
+	}
+	if c != nil && c.arguments != nil {
+		place.Arguments = c.arguments
+	}
+	return place
+}
+
+// noteFiltered keeps a call's arguments for its refusal, and tells the audit log which
+// plugins have changed the message.
+func (f *Findings) noteFiltered() {
+	if c := f.call(); c != nil {
+		c.arguments = f.message.Params.Get("arguments").ObjectOrEmpty()
+	}
+	switch c := f.exchange.call; {
+	case c != nil:
+		c.noteChanges(f.changedBy)
+	case f.changedBy != nil && !f.exchange.Own:
+		f.guard.audit(audit.Record{Event: audit.EventRedaction, From: string(f.from), Method: f.guard.Mask(f.exchange.Method), ChangedBy: f.changedBy})
+	}
+}
+
+func (c *call) noteChanges(plugins []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changedBy = plugins
+}
+
+// callForPlugins returns the call that the message is about, if any. A plugin is told
+// of one call, so that must be behind all the message's outputs.
+func (f *Findings) callForPlugins() (*call, *wire.Refusal) {
 	if c := f.exchange.call; c != nil {
-		return c.Tool, nil
+		return c, nil
 	}
 	outputs := f.message.Outputs(f.exchange.Method)
 	if f.from != wire.FromServer || len(outputs) == 0 {
-		return "", nil
+		return nil, nil
 	}
 	behind := f.callBehind(outputs[0].Value)
 	if behind != nil && !slices.ContainsFunc(outputs, func(o wire.Part) bool { return f.callBehind(o.Value) != behind }) {
-		return behind.Tool, nil
+		return behind, nil
 	}
 	if slices.ContainsFunc(f.guard.filters, func(plugin *filter.Filter) bool { return plugin.Wants("result") }) {
-		return "", f.rules.unknownTask()
+		return nil, f.rules.unknownTask()
 	}
-	return "", nil
+	return nil, nil
 }
 
 func (f *Findings) runPlugin(ctx context.Context, plugin *filter.Filter, place filter.Context) *wire.Refusal {
@@ -95,9 +134,14 @@ func (f *Findings) runPlugin(ctx context.Context, plugin *filter.Filter, place f
 	}
 	outcome, err := plugin.Apply(ctx, place, shown)
 	if outcome.Message != shown {
-		f.message = outcome.Message
-		f.rewritten = true
 		f.countMasks(masks)
+		f.takeReplacement(plugin, shown, outcome.Message)
+	}
+	if outcome.Facts != nil && err == nil {
+		if f.facts == nil {
+			f.facts = facts{}
+		}
+		f.facts[plugin.FactsName] = outcome.Facts
 	}
 	reason := cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason")
 	switch {
@@ -116,6 +160,20 @@ func (f *Findings) runPlugin(ctx context.Context, plugin *filter.Filter, place f
 	return f.enforce(plugin.Name, describeMessage(f.from, f.message.Kind, place.Method), refusal)
 }
 
+// takeReplacement goes on with what a plugin has made of the message that it was shown.
+func (f *Findings) takeReplacement(plugin *filter.Filter, shown, replacement *wire.Message) {
+	if !bytes.Equal(shown.Raw(), replacement.Raw()) {
+		f.changedBy = append(f.changedBy, plugin.Name)
+	}
+	if added := redact.AddedPluginMarkers(shown.Raw(), replacement.Raw()); len(added) > 0 && f.from == wire.FromServer {
+		f.countMasks(added)
+		if acceptable := f.keepAcceptable(replacement); acceptable.Fault == nil {
+			replacement = acceptable
+		}
+	}
+	f.message, f.rewritten = replacement, true
+}
+
 // showPlugin returns the message as a plugin is to see it, and what is masked there. A
 // plugin that reworded a secret would keep the scanner from finding it afterwards.
 func (f *Findings) showPlugin(ctx context.Context, plugin *filter.Filter) (*wire.Message, map[string]int, *wire.Refusal) {
@@ -129,6 +187,8 @@ func (r *Rules) pluginFailure(plugin string, err error) *wire.Refusal {
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return r.server.Limits.Refusal(limits.PluginTimeout, plugin+" took longer than")
+	case errors.Is(err, plugins.ErrStateFull):
+		return r.server.Limits.Refusal(limits.PluginMemory, plugin+" has filled this session's state, which may take an eighth of")
 	case errors.Is(err, plugins.ErrMemory):
 		return r.server.Limits.Refusal(limits.PluginMemory, plugin+" needed more than")
 	case errors.Is(err, filter.ErrReplacement):

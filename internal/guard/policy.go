@@ -139,7 +139,7 @@ func (f *Findings) judgeOutputs(ctx context.Context) *wire.Refusal {
 			return refusal
 		default:
 			f.rules.log.Info(fmt.Sprintf("withheld the result of %.80q", c.Tool), "refusal", refusal)
-			edits = append(edits, withhold(output.Value, refusal)...)
+			edits = append(edits, withhold(output.Value, f.guard.filterReasons(ctx, wire.MethodCallTool, c, f.message.ID, refusal))...)
 		}
 	}
 	return f.edit(edits...)

@@ -75,6 +75,10 @@ func (g *Guard) writeRecording(ctx context.Context, f *Findings, forwarded bool)
 			}
 		}
 	}
+	var refusal *wire.Refusal
+	if entry.Facts, entry.Masked, refusal = f.factsToRecord(ctx); refusal != nil {
+		return refusal
+	}
 	return g.store(ctx, entry, f.judged, method, f.recordedScopes)
 }
 
@@ -108,7 +112,7 @@ func (g *Guard) store(ctx context.Context, entry recording.Entry, m *wire.Messag
 	}
 	err = masked.Fault
 	if err == nil {
-		entry.Body, entry.Masked = masked.Raw(), masked != m
+		entry.Body, entry.Masked = masked.Raw(), entry.Masked || masked != m
 		err = g.session.Recorder.Write(entry)
 	}
 	if err != nil {

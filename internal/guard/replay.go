@@ -20,6 +20,7 @@ import (
 type Player struct {
 	guard    *Guard
 	caller   *wire.Caller      // as last recorded; nil for the local user
+	facts    facts             // as recorded with the latest message
 	verdict  recording.Verdict // on the latest message; empty if it was not judged
 	tools    wire.Recent[string, *catalog.Tool]
 	calls    wire.Recent[int, *playedCall]
@@ -50,7 +51,7 @@ func NewPlayer(server config.Server, o Options, h *history.History, log *slog.Lo
 
 // Play judges the message of an entry, and adds what would change to the comparison.
 func (p *Player) Play(ctx context.Context, entry recording.Entry, m *wire.Message, comparison *recording.Comparison) {
-	p.verdict = recording.Verdict{}
+	p.verdict, p.facts = recording.Verdict{}, entry.Facts
 	p.caller = cmp.Or(entry.Caller, p.caller)
 	switch {
 	case entry.Event == recording.Tool:
@@ -70,6 +71,7 @@ func (p *Player) Play(ctx context.Context, entry recording.Entry, m *wire.Messag
 
 func (p *Player) commit(ctx context.Context, x *Exchange, m *wire.Message) Verdict {
 	f := p.guard.newFindings(x, m)
+	f.facts = p.facts
 	f.refusal = f.checkArgumentNames(ctx)
 	return p.guard.Commit(ctx, f)
 }

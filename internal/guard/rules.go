@@ -190,6 +190,8 @@ type Session struct {
 	OnStdin  bool                // the client writes to this process's standard input
 	History  *history.History
 	Recorder *recording.Writer // nil if there is no recording
+	// PluginState is what plugins have stored. If it is nil, the guard has one of its own.
+	PluginState *filter.State
 	// MarkersExplained is set once the model has been told what markers are. If it is nil,
 	// no model reads this session's results.
 	MarkersExplained *atomic.Bool
@@ -220,6 +222,9 @@ func (r *Rules) Open(ctx context.Context, s Session) (*Guard, error) {
 func (r *Rules) newGuard(s Session) *Guard {
 	const remembered = 4096
 	g := &Guard{rules: r, session: s, redactor: r.storeMask, id: rand.Text(), suspended: map[string]*Question{}, grants: map[grant]string{}}
+	if s.PluginState == nil {
+		g.session.PluginState = new(filter.State)
+	}
 	g.redactor.Handles = new(redact.Handles)
 	g.recordedTools.Capacity = remembered
 	g.toolLabels.Capacity = remembered

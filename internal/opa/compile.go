@@ -28,8 +28,9 @@ type source struct {
 type part struct {
 	src     *source
 	point   Point
-	entries []*ast.Rule // the rules that mcphost evaluates
-	rules   []*ast.Rule // those, and all that they use
+	entries []*ast.Rule      // the rules that mcphost evaluates
+	rules   []*ast.Rule      // those, and all that they use
+	plugins map[string]place // whose facts they read, once they have been checked
 }
 
 func newCompiler() *ast.Compiler {
@@ -140,6 +141,9 @@ type program struct {
 	printer  *printer
 	patterns patternCache
 
+	plugins       map[string]place // where it first reads the facts of each
+	readsAllFacts bool
+
 	notAllowed, needsApproval string // the reasons when no rule gives one
 }
 
@@ -169,6 +173,8 @@ func compile(part part, ps *problems) *program {
 		needsApproval: fmt.Sprintf("approval is required by %s (%s)", src.name, p.packageName()),
 		compiler:      compiler,
 		data:          src.data,
+		plugins:       part.plugins,
+		readsAllFacts: readsAllFacts(part.rules),
 	}
 	// Querying the whole package would let an error in a helper that is not needed refuse the input.
 	for _, rule := range part.entries {

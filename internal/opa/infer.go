@@ -355,6 +355,7 @@ func (c *checker) follow(f fact, steps []*ast.Term) fact {
 			return fact{}
 		}
 		f = member
+		c.noteFacts(f.path)
 	}
 	return f
 }

@@ -24,7 +24,7 @@ func checkBuiltinSettings(whole part, ps *problems) {
 	if len(entries) == 0 {
 		return
 	}
-	prog := compile(part{src, whole.point, entries, src.reachableFrom(entries)}, ps)
+	prog := compile(part{src, whole.point, entries, src.reachableFrom(entries), nil}, ps)
 	if prog == nil {
 		return
 	}

@@ -76,7 +76,7 @@ func (l *loader) load(read contents) (analysed bool) {
 	var parts []part
 	for _, p := range points {
 		if entries := src.entryRules(p); len(entries) > 0 {
-			parts = append(parts, part{src, p, entries, src.reachableFrom(entries)})
+			parts = append(parts, part{src, p, entries, src.reachableFrom(entries), map[string]place{}})
 		}
 	}
 	for _, part := range parts {

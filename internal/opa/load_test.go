@@ -56,7 +56,7 @@ func TestRulesThatCannotApplyDoNotLoad(t *testing.T) {
 		{deny("input.tool.nme"), "p.rego:2: input.tool.nme does not exist in mcphost.call; did you mean name?"},
 		{deny("not input.tool.readonly"), "did you mean read_only?"},
 		{deny(`not startswith(input.tool.nme, "a")`), "did you mean name?"},
-		{deny("input.zzz"), "use one of arguments, caller, client, secrets, server, session, tool"},
+		{deny("input.zzz"), "use one of arguments, caller, client, facts, secrets, server, session, tool"},
 		{deny("input.result.isError"), "move the rule to mcphost.result or mcphost.message"},
 		{inMessage + deny("count(input.arguments) > 0"), "move the rule to mcphost.call or mcphost.result"},
 		{deny("some s in input.secrets; s.rules"), "input.secrets[_].rules does not exist in mcphost.call; did you mean rule?"},

@@ -79,6 +79,7 @@ func (v *validator) object(path string, members map[string]json.RawMessage, s *s
 		switch {
 		case len(text) > 0:
 			v.value(path+"."+name, text, s.Properties[name], read)
+		case name == factsField && reads.fields[name] == nil: // no rule names it, and most callers have no plugins
 		case read != nil && name != "secrets":
 			v.report(path+"."+name, "is missing, but a rule needs it", "give it as a JSON "+s.Properties[name].Type)
 		}

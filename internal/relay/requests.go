@@ -177,6 +177,7 @@ func (r *Relay) answer(req *request, refusal *wire.Refusal, outcome wire.Outcome
 	} else {
 		r.log.Info("refused "+req.exchange.String(), "refusal", refusal)
 	}
+	refusal = r.guard.ForAsker(req.exchange, req.id, refusal)
 	wantsResult := req.method() == wire.MethodCallTool && !req.wantsTask || req.method() == wire.MethodTaskResult && outcome == wire.Ran
 	if req.from() == wire.FromClient && req.id.Valid() && wantsResult {
 		return wire.NewResult(req.id, refusal.ToolResult(outcome))

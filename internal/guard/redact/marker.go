@@ -31,7 +31,10 @@ func (r *Redactor) digest(purpose, text string) string {
 }
 
 func (r *Redactor) marker(rule, secret string) string {
-	name := r.digest("secret", secret)
+	return r.markerNamed(rule, r.digest("secret", secret))
+}
+
+func (r *Redactor) markerNamed(rule, name string) string {
 	return markerStart + rule + ":" + name + r.digest("marker", rule+":"+name) + "]"
 }
 
@@ -49,7 +52,7 @@ func (r *Redactor) withMarkers(spans []span) []span {
 func markedSecrets(text []byte) []span {
 	var spans []span
 	for _, at := range markerPattern.FindAllSubmatchIndex(text, -1) {
-		if rule := string(text[at[2]:at[3]]); rule != policyRule {
+		if rule := string(text[at[2]:at[3]]); standsForSecret(rule) {
 			spans = append(spans, span{start: at[0], end: at[1], rule: rule, secret: string(text[at[0]:at[1]])})
 		}
 	}

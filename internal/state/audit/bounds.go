@@ -34,6 +34,7 @@ func (e *Entry) bound() {
 	e.Server.Command = e.clipList(e.Server.Command, maxWords, maxName)
 	e.Reasons = e.clipList(e.Reasons, maxItems, maxReason)
 	e.Sources = e.clipList(e.Sources, maxItems, maxName)
+	e.ChangedBy = e.clipList(e.ChangedBy, maxItems, maxName)
 	e.Redactions = e.clipCounts(e.Redactions)
 	e.FullArguments = e.clip(e.FullArguments, maxArguments)
 	t := &e.Targets

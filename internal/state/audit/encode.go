@@ -48,6 +48,7 @@ func (w *encoder) entry(e *Entry) {
 	if len(e.Redactions) > 0 {
 		w.value(`,"redactions":`, e.Redactions)
 	}
+	w.list(`,"changed_by":`, e.ChangedBy)
 	w.count(`,"duration_ns":`, int64(e.Duration))
 	if e.Status != nil {
 		w.integer(`,"status":`, int64(*e.Status))

@@ -45,6 +45,7 @@ type Record struct {
 	Sources    []string       `json:"sources,omitempty"`
 	ApprovalID string         `json:"approval_id,omitempty"`
 	Redactions map[string]int `json:"redactions,omitempty"` // by rule
+	ChangedBy  []string       `json:"changed_by,omitempty"` // the plugins that have replaced the message, in order
 	Duration   time.Duration  `json:"duration_ns,omitempty"`
 	Status     *int           `json:"status,omitempty"` // of an exit
 	// Repeats is set if the record stands for that many like it, which were not written.

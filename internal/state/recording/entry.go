@@ -33,6 +33,7 @@ type Entry struct {
 	Session string   `json:"session,omitempty"`
 	First   bool     `json:"first,omitempty"` // no other process was in the session
 	DryRun  bool     `json:"dry_run,omitempty"`
+	Plugins []string `json:"plugins,omitempty"` // those that can state facts
 
 	// Caller is in a server's first message, and again whenever their token has changed.
 	Caller *wire.Caller `json:"caller,omitempty"`
@@ -45,8 +46,11 @@ type Entry struct {
 	Changed   []string        `json:"changed,omitempty"` // its tools that differed from their pins
 	Verdict   Verdict         `json:"verdict,omitzero"`
 	Forwarded bool            `json:"forwarded,omitempty"`
-	Masked    bool            `json:"masked,omitempty"` // Body is not all that the policies saw
+	Masked    bool            `json:"masked,omitempty"` // Body or Facts is not all that the policies saw
 	Body      json.RawMessage `json:"body,omitempty"`   // the message or the definition
+
+	// Facts are what plugins stated about the message, by their names.
+	Facts map[string]json.RawMessage `json:"facts,omitempty"`
 
 	Line int `json:"-"` // as it was read
 }

@@ -115,6 +115,7 @@ func viewStep(e audit.Entry) stepView {
 	for _, rule := range slices.Sorted(maps.Keys(e.Redactions)) {
 		note(true, "masked %d %s", e.Redactions[rule], rule)
 	}
+	note(e.ChangedBy != nil, "changed by %s", strings.Join(e.ChangedBy, ", "))
 	if e.Status != nil {
 		note(true, "status %d", *e.Status)
 	}

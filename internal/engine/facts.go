@@ -1,0 +1,47 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/mcphost/mcphost/internal/config"
+	"github.com/mcphost/mcphost/internal/guard"
+	"github.com/mcphost/mcphost/internal/opa"
+	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/state/recording"
+)
+
+// checkFacts reports the library's rules that read facts which their server's plugins
+// cannot give. It names only the first such server, as the rest often have the same rules.
+func (e *Engine) checkFacts() error {
+	for _, rules := range e.rules {
+		if err := rules.CheckFacts(e.library.setFor(*rules.Server())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckFacts loads a server's plugins, and reports the rules that read facts which they cannot give.
+func CheckFacts(ctx context.Context, server config.Server, policies *opa.Set, logTo io.Writer) error {
+	log := oplog.New(logTo)
+	defer log.Flush()
+	rules, err := guard.Load(ctx, server, guard.Options{Policies: policies, Log: log})
+	if err != nil {
+		return err
+	}
+	return errors.Join(rules.CheckFacts(policies), rules.Close())
+}
+
+// noteMissingFacts warns of the rules that cannot apply to a run, because it was recorded
+// without their plugin.
+func (r *replay) noteMissingFacts(start recording.Entry, policies *opa.Set) {
+	for _, name := range policies.FactsNamed() {
+		if !slices.Contains(start.Plugins, name) {
+			r.log.Warn(fmt.Sprintf("%.80q was recorded without the plugin %q, so the rules that read its facts find none", start.Server, name))
+		}
+	}
+}
