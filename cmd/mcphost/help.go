@@ -177,7 +177,7 @@ func (l helpList) String() string {
 	indent := strings.Repeat(" ", column+4)
 	text := l.title + ":"
 	for _, row := range l.rows {
-		wrapped := wordwrap.WrapString(row[1], uint(helpWidth-len(indent)))
+		wrapped := wordwrap.WrapString(row[1], helpWidth-uint(len(indent)))
 		text += fmt.Sprintf("\n  %-*s  %s", column, row[0], strings.ReplaceAll(wrapped, "\n", "\n"+indent))
 	}
 	return text

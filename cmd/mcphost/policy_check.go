@@ -94,7 +94,10 @@ func (r *checkReport) fill(cmd *cobra.Command, given config.Flags) error {
 			logTo(cmd).Warn(notice)
 		}
 	}
-	sets, err := engine.LoadPolicies(servers)
+	sets, err := engine.LoadPolicies(cmd.Context(), l.plan, servers)
+	if err != nil && len(opa.Problems(err)) == 0 { // such as a failed download
+		return err
+	}
 	for _, server := range servers {
 		for _, group := range server.Policies {
 			r.Sources = append(r.Sources, group.Sources...)

@@ -44,16 +44,7 @@ Exit status: 1 if a test fails or there is none; 2 if a policy or a test does no
 		if err != nil {
 			return err
 		}
-		counts := map[string]int{}
-		var problems []error
-		for _, report := range reports {
-			for _, test := range report.Tests {
-				counts[test.Outcome]++
-			}
-			for _, problem := range report.Problems {
-				problems = append(problems, problem)
-			}
-		}
+		counts, problems := tallyTests(reports)
 		if *asJSON {
 			err = printJSON(cmd.OutOrStdout(), map[string]any{"sources": reports})
 		} else {
@@ -61,7 +52,7 @@ Exit status: 1 if a test fails or there is none; 2 if a policy or a test does no
 		}
 		switch {
 		case err != nil || problems != nil:
-			return errors.Join(append(problems, err)...)
+			return errors.Join(problems, err)
 		case counts[opa.Failed]+counts[opa.Errored] > 0:
 			return failure{status: 1}
 		case counts[opa.Passed] == 0 && opts.Run != "":
@@ -72,6 +63,21 @@ Exit status: 1 if a test fails or there is none; 2 if a policy or a test does no
 		return nil
 	}
 	return cmd
+}
+
+// tallyTests counts the tests by outcome, and joins what keeps any source from loading.
+func tallyTests(reports []opa.TestReport) (counts map[string]int, problems error) {
+	counts = map[string]int{}
+	var all []error
+	for _, report := range reports {
+		for _, test := range report.Tests {
+			counts[test.Outcome]++
+		}
+		for _, problem := range report.Problems {
+			all = append(all, problem)
+		}
+	}
+	return counts, errors.Join(all...)
 }
 
 func describeTests(reports []opa.TestReport, counts map[string]int) string {

@@ -54,11 +54,14 @@ server, and the end of its stderr. Nothing is started.`,
 		case len(servers) == 0 && len(args) > 0:
 			return failure{1, fmt.Errorf("no server named %q is configured or has run; mcphost status lists them", args[0])}
 		case *asJSON:
-			return printJSON(cmd.OutOrStdout(), map[string][]serverStatus{"servers": servers})
+			return printJSON(cmd.OutOrStdout(), struct {
+				Servers []serverStatus `json:"servers"`
+				fleetStatus
+			}{servers, gatherFleetStatus(plan)})
 		case len(args) > 0:
 			return printText(cmd.OutOrStdout(), describeServers(servers))
 		}
-		return printText(cmd.OutOrStdout(), tabulateServers(servers))
+		return printText(cmd.OutOrStdout(), strings.TrimSuffix(tabulateServers(servers), "\n")+gatherFleetStatus(plan).String())
 	}
 	return cmd
 }

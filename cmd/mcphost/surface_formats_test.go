@@ -23,6 +23,8 @@ var storedFormats = map[string]struct{ name, sample string }{
 	"internal/state/approval index":          {"approval index", "internal/state/approval/testdata/index-vN.json"},
 	"internal/state/audit":                   {"audit log", "internal/state/audit/testdata/vN.jsonl"},
 	"internal/state/audit position":          {"audit cursor", "internal/state/audit/testdata/cursor-vN.json"},
+	"internal/fleet BundleStatus":            {"bundle status", "internal/fleet/testdata/bundle-vN.json"},
+	"internal/fleet enrolment":               {"enrolment for reports", "internal/fleet/testdata/enrolment-vN.json"},
 	"internal/config grant":                  {"project trust", "internal/config/testdata/trust-vN.json"},
 	"internal/transport/credentials record":  {"sign-in tokens", "internal/transport/credentials/testdata/vN.json"},
 	"internal/engine":                        {"debug log", "internal/engine/testdata/debug-vN.jsonl"},

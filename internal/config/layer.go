@@ -10,6 +10,7 @@ import (
 type layer struct {
 	path    string // absolute
 	project bool   // it needs trust, and can only tighten
+	managed bool   // it is the administrator's
 	foreign bool   // it may be a client's, with keys that mean something there
 	runs    bool   // its servers are in the plan
 

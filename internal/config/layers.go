@@ -27,6 +27,7 @@ func UserFile() string {
 
 // files are the layers below the flags: the user's, the one that --config names, and projects'.
 type files struct {
+	managed *layer // nil without one; it is not among the layers, since it is matched differently
 	layers  []*layer
 	notices []string
 	errs    []error
@@ -34,6 +35,7 @@ type files struct {
 
 func readFiles(flags *Flags) *files {
 	f, named := new(files), flags.File
+	f.readManaged()
 	all := named == "" && !flags.namesServer()
 	namesUser := named != "" && dialect.SameFile(named, UserFile())
 	if namesUser || !flags.IgnoreFiles {
@@ -95,6 +97,9 @@ func (f *files) read(l *layer) {
 func (f *files) add(l *layer) {
 	if l.project {
 		l.checkTightens(f.layers)
+	}
+	if l.managed {
+		l.checkManaged()
 	}
 	for _, e := range l.entries {
 		for _, earlier := range f.layers {

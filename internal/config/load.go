@@ -36,9 +36,16 @@ func (f *files) plan(flags *Flags) (*Plan, error) {
 		p.Files = append(p.Files, l.path)
 	}
 	p.Own.ID = state.NewServer(ownName, nil, nil).ID
-	forAll := append(stackFor(f.layers, nil), flags.rules())
+	forAll := slices.Concat(f.managedStack(nil), stackFor(f.layers, nil), stack{flags.rules()})
 	forAll.applyToPlan(p)
 	forAll.applyTo(&p.Own)
+	if f.managed != nil {
+		p.Managed, p.Own.ManagedName = f.managed.describe(), ownName
+		p.holdServer(&p.Own, f.managedStack(nil))
+		if err := p.hold(f.managedStack(nil)); err != nil {
+			return nil, err
+		}
+	}
 	p.Own.Lazy = false
 	if flags.Serve != nil {
 		if err := forAll.applyToServe(p, *flags.Serve); err != nil {
@@ -69,6 +76,9 @@ func (f *files) plan(flags *Flags) (*Plan, error) {
 		if err := errors.Join(p.Servers[i].setTransport(flags.Transport), p.Servers[i].addHeaders(flags.Headers)); err != nil {
 			return nil, err
 		}
+	}
+	if err := p.checkFleet(); err != nil {
+		return nil, err
 	}
 	return p, nil
 }
@@ -129,7 +139,12 @@ func (f *files) server(e *entry, flags *Flags, p *Plan) Server {
 	if s.Remote == nil {
 		s.PinID = state.NewServer(s.Name, WithoutVersions(e.identity), nil).ID
 	}
-	append(stackFor(f.layers, e), flags.rules()).applyTo(&s)
+	managed := f.managedStack(&s)
+	slices.Concat(managed, stackFor(f.layers, e), stack{flags.rules()}).applyTo(&s)
+	if managed != nil {
+		s.ManagedName = f.managedName(&s)
+		p.holdServer(&s, managed)
+	}
 	if s.Remote != nil && s.SHA256 != "" {
 		s.Problem = errors.Join(s.Problem, errors.New(`it is remote, so it has no executable to check; remove its "sha256"`))
 	}

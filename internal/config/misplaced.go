@@ -21,9 +21,12 @@ func (f *files) checkNames(path, named string) {
 	folder, name := filepath.Split(path)
 	stem := strings.TrimSuffix(name, ".jsonc")
 	misses := []string{stem, stem + ".json", stem + ".json5", stem + ".JSONC", name + ".txt", name + ".json", stem + ".json.txt"}
-	if name == ProjectFile {
+	switch name {
+	case ProjectFile:
 		misses = append(misses, ".MCPhost.jsonc", ".mcp-host.jsonc", ".mcphost.config.jsonc")
-	} else {
+	case managedFile:
+		misses = append(misses, "Managed.jsonc", "managed.yaml", "managed.yml", "managed.toml", "managed-settings.json")
+	default:
 		misses = append(misses, "Config.jsonc", "config.yaml", "config.yml", "config.toml", ProjectFile)
 		if _, err := os.Lstat(path); err != nil {
 			misses = append(misses, "mcphost.jsonc", "mcphost.json")

@@ -64,6 +64,10 @@ type Plan struct {
 
 	Serve *Serve // nil unless the plan is for mcphost serve
 
+	Managed    *Managed      // nil unless an administrator's file applies
+	OPA        *OPA          // nil if nothing is reported
+	BundlePoll time.Duration // between requests for a bundle, and between status reports
+
 	Files []string // the config files that were read
 
 	file string // as --config gave it
@@ -74,6 +78,9 @@ type Server struct {
 	Name   string
 	Source string // flags, user or project, as launch policies see it
 	Origin string // the file that defines it, as FILE:LINE; empty for flags
+
+	// ManagedName is what managed policies call it. It is empty without a managed file.
+	ManagedName string
 
 	Enabled bool
 	// Problem is why this one server cannot start, such as an unset variable.
@@ -121,6 +128,7 @@ type Policies struct {
 	Required map[string]string
 	// Project is set if they are a trusted project's, and so must not be reloaded.
 	Project bool
+	Managed bool // they are the administrator's, so no dry run lifts them
 }
 
 // A Plugin is a wasm filter.
@@ -130,6 +138,7 @@ type Plugin struct {
 	SHA256   string          // may be empty
 	Settings json.RawMessage // may be nil
 	Secrets  bool            // it is shown the server's secrets instead of markers
+	Managed  bool            // it is the administrator's
 }
 
 // A Remote says how to reach a server over the network.

@@ -28,7 +28,7 @@ type reader struct {
 
 func (l *layer) newReader() *reader {
 	r := &reader{layer: l}
-	r.variables = variables{workspace: dialect.ProjectFolder(l.path), readFile: r.readNamed}
+	r.variables = variables{workspace: dialect.ProjectFolder(l.path), managed: l.managed, readFile: r.readNamed}
 	return r
 }
 
@@ -108,6 +108,9 @@ func (r *reader) scalar(n dialect.Node) expansion {
 }
 
 func (r *reader) expandAt(n dialect.Node, text string) expansion {
+	if r.layer.managed && ExpandHome(text) != text {
+		text = "${userHome}" + text[1:]
+	}
 	expanded, errs := r.expand(text)
 	for _, err := range errs {
 		r.problem(n, "%w", err)
@@ -117,21 +120,26 @@ func (r *reader) expandAt(n dialect.Node, text string) expansion {
 
 // json returns any value as plain JSON, with the variables in its strings expanded.
 func (r *reader) json(n dialect.Node) json.RawMessage {
+	return plainJSON(n, func(text dialect.Node) string { return r.scalar(text).text })
+}
+
+// plainJSON returns a value without comments, and with what text makes of each string.
+func plainJSON(n dialect.Node, text func(dialect.Node) string) json.RawMessage {
 	switch n.Kind() {
 	case '{':
 		var members []wire.Member
 		for _, m := range n.Members() {
-			members = append(members, wire.Member{Name: m.Name, JSON: r.json(m.Value)})
+			members = append(members, wire.Member{Name: m.Name, JSON: plainJSON(m.Value, text)})
 		}
 		return wire.Object(members...)
 	case '[':
 		var elements [][]byte
 		for _, element := range n.Elements() {
-			elements = append(elements, r.json(element))
+			elements = append(elements, plainJSON(element, text))
 		}
 		return wire.Array(elements)
 	case '"':
-		return wire.Quote(r.scalar(n).text)
+		return wire.Quote(text(n))
 	default:
 		return []byte(n.Source())
 	}

@@ -27,15 +27,17 @@ type rules struct {
 
 	dryRun, allowOwnFiles *bool
 	approveWith           []string
-	auditArguments        string      // only at the top of a file
-	nameLength            int         // only at the top of a file
-	serve                 *serveRules // only at the top of a file
+	auditArguments        string        // only at the top of a file
+	opa                   *OPA          // only at the top of a file
+	bundlePoll            time.Duration // only at the top of a file
+	nameLength            int           // only at the top of a file
+	serve                 *serveRules   // only at the top of a file
 }
 
 // The keys of "mcphost": anywhere, at the top of a file only, and in a server only.
 var (
 	sharedKeys = []string{"policies", "settings", "bundle_key", "plugins", "limits", "limit_preset", "redact", "pins", "dry_run", "allow_own_files", "approve_with"}
-	fileKeys   = []string{"redact_rules", "redact_skip", "audit", "audit_arguments", "record", "session", "name_length", "serve"}
+	fileKeys   = []string{"redact_rules", "redact_skip", "audit", "audit_arguments", "record", "session", "name_length", "opa", "bundle_poll", "serve"}
 	serverKeys = []string{"lifecycle", "health_interval", "max_restarts", "sha256", "allow_http"}
 	pluginKeys = []string{"path", "name", "sha256", "settings", "secrets"}
 
@@ -129,6 +131,10 @@ func (r *reader) rule(set *rules, key string, n dialect.Node) {
 		}
 	case "serve":
 		set.serve = r.serve(n)
+	case "opa":
+		set.opa = r.opa(n)
+	case "bundle_poll":
+		set.bundlePoll = r.bundlePoll(n)
 	case "lifecycle":
 		set.lifecycle = r.choice(n, "eager", "lazy")
 	case "health_interval":
@@ -144,7 +150,7 @@ func (r *reader) rule(set *rules, key string, n dialect.Node) {
 
 func (r *reader) policy(n dialect.Node) string {
 	source := r.text(n)
-	if source != "" && !strings.HasPrefix(source, "builtin:") {
+	if source != "" && !strings.HasPrefix(source, "builtin:") && !IsURL(source) {
 		source = r.ownPath(source)
 		r.bind(source, policyDigest)
 	}

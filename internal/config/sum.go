@@ -18,12 +18,14 @@ type scoped struct {
 	layer    *layer
 }
 
+func (set scoped) isManaged() bool { return set.layer != nil && set.layer.managed }
+
 // applyTo gives a server what the rules add up to.
 func (st stack) applyTo(s *Server) {
 	s.Redact, s.Pins, s.MaxRestarts = true, "warn", 5
 	s.Limits, _ = limits.New("", nil)
 	s.Lazy = slices.ContainsFunc(st, func(set scoped) bool { return set.Serve != nil })
-	var projectPlugins []Plugin
+	var projectPlugins, managedPlugins []Plugin
 	for _, set := range st {
 		override(&s.Redact, set.Redact)
 		override(&s.DryRun, set.dryRun)
@@ -46,14 +48,17 @@ func (st stack) applyTo(s *Server) {
 			s.ApproveWith = set.approveWith
 		}
 		set.changeLimits(s.Limits)
-		if set.project {
+		switch {
+		case set.project:
 			projectPlugins = append(projectPlugins, set.Plugins...)
-		} else {
+		case set.isManaged():
+			managedPlugins = append(managedPlugins, set.Plugins...)
+		default:
 			s.Plugins = append(s.Plugins, set.Plugins...)
 		}
 	}
-	// The user's plugins judge what a project's leave, so that those cannot undo them.
-	s.Plugins = append(projectPlugins, s.Plugins...)
+	// Each layer's plugins judge what those of a less trusted one leave, so that those cannot undo them.
+	s.Plugins = slices.Concat(projectPlugins, s.Plugins, managedPlugins)
 	s.Policies = st.policies()
 }
 
@@ -84,9 +89,10 @@ func (set *rules) changeLimits(current *limits.Set) {
 	}
 }
 
-// policies groups the sources by whose settings they see: the user's, or one project's.
+// policies groups the sources by whose settings they see: the administrator's, the user's, or one project's.
 func (st stack) policies() []Policies {
-	groups := st.only(func(set scoped) bool { return !set.project }).groups()
+	groups := st.only(scoped.isManaged).groups()
+	groups = append(groups, st.only(func(set scoped) bool { return !set.project && !set.isManaged() }).groups()...)
 	for _, top := range st.only(func(set scoped) bool { return set.project && !set.ofServer }) {
 		groups = append(groups, st.only(func(set scoped) bool { return set.layer == top.layer }).groups()...)
 	}
@@ -102,7 +108,7 @@ func (st stack) groups() []Policies {
 	shared := Policies{Settings: map[string]json.RawMessage{}, Required: map[string]string{}}
 	var own []string
 	for _, set := range st {
-		shared.Project = set.project
+		shared.Project, shared.Managed = set.project, set.isManaged()
 		if set.ofServer {
 			own = appendNew(own, set.Policies...)
 		} else {
@@ -121,7 +127,7 @@ func (st stack) groups() []Policies {
 		groups = append(groups, shared)
 	}
 	if own = slices.DeleteFunc(own, func(source string) bool { return slices.Contains(shared.Sources, source) }); len(own) > 0 {
-		groups = append(groups, Policies{Sources: own, Settings: shared.Settings, BundleKey: shared.BundleKey, Project: shared.Project})
+		groups = append(groups, Policies{Sources: own, Settings: shared.Settings, BundleKey: shared.BundleKey, Project: shared.Project, Managed: shared.Managed})
 	}
 	return groups
 }
@@ -143,7 +149,9 @@ func appendNew(list []string, values ...string) []string {
 
 // applyToPlan gives a plan what holds for all of its servers.
 func (st stack) applyToPlan(p *Plan) {
+	p.BundlePoll = defaultBundlePoll
 	for _, set := range st {
+		p.OPA, p.BundlePoll = cmp.Or(set.opa, p.OPA), cmp.Or(set.bundlePoll, p.BundlePoll)
 		p.RedactRules = appendNew(p.RedactRules, set.RedactRules...)
 		p.RedactSkip = appendNew(p.RedactSkip, set.RedactSkip...)
 		p.Audit, p.Record, p.Session = cmp.Or(set.Audit, p.Audit), cmp.Or(set.Record, p.Record), cmp.Or(set.Session, p.Session)

@@ -110,6 +110,11 @@ func (g *grant) changes(digests map[string]string) []string {
 
 // bind makes a project's trust depend on a file.
 func (l *layer) bind(path string, digest func(path string) string) {
+	if l.managed && path != "" {
+		if err := checkOnlyAdministratorWrites(path); err != nil {
+			l.mistakes = append(l.mistakes, err)
+		}
+	}
 	if l.project && path != "" && l.digests[path] == "" {
 		l.digests[path] = digest(path)
 	}

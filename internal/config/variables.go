@@ -17,6 +17,7 @@ import (
 // variables expands the references of every dialect.
 type variables struct {
 	workspace string // empty for the working folder
+	managed   bool   // nothing may come from the environment
 	syntax    syntax
 	readFile  func(path string) (string, error)
 	fromFile  map[string]string // the entry's envFile
@@ -77,6 +78,9 @@ func (v *variables) valueOf(written string) (value string, secret bool, err erro
 		return v.variable(written, written[1:])
 	case isBare:
 		return written, false, nil
+	case v.managed && !strings.HasPrefix(written, "${caller:"):
+		value, err := managedValue(written)
+		return value, false, err
 	}
 	inner := written[strings.IndexByte(written, '{')+1 : len(written)-1]
 	switch kind, rest, _ := strings.Cut(inner, ":"); {

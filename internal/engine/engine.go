@@ -7,14 +7,17 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/config"
+	"github.com/mcphost/mcphost/internal/fleet"
 	"github.com/mcphost/mcphost/internal/guard"
 	"github.com/mcphost/mcphost/internal/guard/filter"
 	"github.com/mcphost/mcphost/internal/guard/redact"
@@ -80,6 +83,7 @@ type Engine struct {
 	library     *library
 	rules       []*guard.Rules // of each server that is to run; a merged endpoint's own comes last
 	reclaimer   reclaimer
+	reporter    *fleet.Reporter // nil if nothing is reported
 
 	life      context.Context // ends all sessions
 	end       context.CancelCauseFunc
@@ -119,12 +123,16 @@ func Open(ctx context.Context, plan *config.Plan, o Options) (*Engine, error) {
 	}
 	e.running.Go(e.warmScanner)
 	e.running.Go(e.watchPolicies)
+	e.joinFleet()
 	return e, nil
 }
 
 // Run opens an engine for one client, which writes to in and reads from out, and
 // closes it when that session is over. Its errors are those of [Open] and [Engine.Serve].
 func Run(ctx context.Context, plan *config.Plan, o Options, in io.Reader, out io.Writer) error {
+	if plan.Managed != nil && !reflect.ValueOf(o.As).IsZero() {
+		return fmt.Errorf("--as would show the policies of %s a caller whom nobody has verified; try callers in a policy's tests instead", plan.Managed.File)
+	}
 	e, err := Open(ctx, plan, o)
 	if err != nil {
 		return err
@@ -163,6 +171,9 @@ func (e *Engine) close() error {
 	if err != nil {
 		e.log.Report(err)
 	}
+	if e.reporter != nil {
+		e.reporter.Close()
+	}
 	e.reclaimer.close()
 	e.log.Flush()
 	e.debug.close()
@@ -181,6 +192,9 @@ func (e *Engine) load(ctx context.Context) error {
 		e.notices.Warn(notice)
 	}
 	if err := e.plan.Runnable(); err != nil {
+		return err
+	}
+	if err := e.openReporter(); err != nil {
 		return err
 	}
 	if err := e.loadRules(ctx); err != nil {
@@ -213,7 +227,7 @@ func (e *Engine) isOwn(server *config.Server) bool {
 }
 
 func (e *Engine) loadRules(ctx context.Context) error {
-	if err := e.loadPolicies(e.servers()); err != nil {
+	if err := e.loadPolicies(ctx, e.servers()); err != nil {
 		return err
 	}
 	observers, private, loaded := e.observers(), privateFiles(), e.loadedFiles()
@@ -229,13 +243,13 @@ func (e *Engine) loadRules(ctx context.Context) error {
 		}
 		e.rules = append(e.rules, rules)
 	}
-	return e.checkFacts()
+	return e.checkFactsAtStart(ctx)
 }
 
 func (e *Engine) guardOptions(server config.Server) guard.Options {
 	return guard.Options{
 		Policies: e.library.setFor(server), Plugins: e.options.Plugins, Scanner: e.scanner, Key: e.key, Log: e.log,
-		Version: e.options.Version, AuditArguments: e.plan.AuditArguments,
+		Version: e.options.Version, AuditArguments: e.plan.AuditArguments, ManagedNames: e.plan.ManagedNames(),
 		Own: e.isOwn(&server), LaunchPoliciesOnly: e.options.LaunchPoliciesOnly, Explain: e.options.Explain != nil,
 	}
 }
@@ -260,9 +274,9 @@ func explainTo(explain func(guard.Explanation)) guard.Observer {
 	}
 }
 
-func (e *Engine) loadPolicies(servers []config.Server) (err error) {
+func (e *Engine) loadPolicies(ctx context.Context, servers []config.Server) (err error) {
 	stuck := func() { e.end(errStuck) }
-	e.library, err = newLibrary(servers, opa.Options{Print: e.log.Source(""), Stuck: stuck})
+	e.library, err = newLibrary(ctx, servers, opa.Options{Print: e.log.Source(""), Stuck: stuck}, e.fleetClient())
 	if err == nil && e.options.Policies != nil {
 		err = e.library.addCompiled(e.options.Policies)
 	}

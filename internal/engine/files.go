@@ -56,7 +56,7 @@ func (e *Engine) loadedFiles() []string {
 		}
 	}
 	slices.Sort(files)
-	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" || strings.HasPrefix(file, "builtin:") })
+	return slices.DeleteFunc(slices.Compact(files), func(file string) bool { return file == "" || strings.HasPrefix(file, "builtin:") || config.IsURL(file) })
 }
 
 // keyVariable is the name under which the scanner is given the user's key.

@@ -74,7 +74,7 @@ func (r *reloader) look() (settled bool) {
 	settled = true
 	var all opa.Places
 	for _, g := range r.engine.library.groups {
-		digest, places := opa.Fingerprint(g.Sources, g.BundleKey)
+		digest, places := g.fingerprint()
 		all.Paths, all.Folders = append(all.Paths, places.Paths...), append(all.Folders, places.Folders...)
 		before := r.seen[g]
 		r.seen[g] = digest
@@ -94,7 +94,7 @@ func (r *reloader) look() (settled bool) {
 // reload compiles a group again, and reports false if its files changed while it read them.
 func (e *Engine) reload(g *group, digest string) (stable bool) {
 	set, err := e.library.compile(g)
-	if now, _ := opa.Fingerprint(g.Sources, g.BundleKey); now != digest {
+	if now, _ := g.fingerprint(); now != digest {
 		return false
 	}
 	g.digest = digest
@@ -103,7 +103,7 @@ func (e *Engine) reload(g *group, digest string) (stable bool) {
 	} else if err == nil {
 		err = e.library.replace(g, set, e.checkFacts)
 	}
-	record := audit.Record{Event: audit.EventReload, Verdict: audit.VerdictRefused, Sources: g.Sources}
+	record := audit.Record{Event: audit.EventReload, Verdict: audit.VerdictRefused, Sources: g.names()}
 	if err == nil {
 		record.Verdict = audit.VerdictLoaded
 	}

@@ -36,7 +36,7 @@ func Replay(ctx context.Context, plan *config.Plan, o Options, in io.Reader) (*r
 	if err := e.loadScanner(); err != nil {
 		return nil, err
 	}
-	if err := e.loadPolicies(append(slices.Clone(plan.Servers), plan.Own)); err != nil {
+	if err := e.loadPolicies(ctx, append(slices.Clone(plan.Servers), plan.Own)); err != nil {
 		return nil, err
 	}
 

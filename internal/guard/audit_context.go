@@ -40,6 +40,8 @@ func (g *Guard) clientLabel() string {
 	return label
 }
 
+const maxRevisions = 16 // in one record
+
 type describedRules struct {
 	policies *opa.Set
 	rules    audit.Rules
@@ -55,6 +57,12 @@ func (r *Rules) inForce(policies *opa.Set) audit.Rules {
 	for _, digest := range policies.Digests() {
 		rules.Policies = append(rules.Policies, audit.Source{Name: digest.Source, SHA256: digest.SHA256})
 		sums = append(sums, digest.SHA256)
+		if digest.Revision != "" && len(rules.Revisions) < maxRevisions {
+			if rules.Revisions == nil {
+				rules.Revisions = map[string]string{}
+			}
+			rules.Revisions[Shorten(digest.Source, maxLabel)] = Shorten(digest.Revision, maxLabel)
+		}
 	}
 	for _, plugin := range r.filters {
 		rules.Plugins = append(rules.Plugins, audit.Source{Name: plugin.Name, SHA256: plugin.SHA256()})

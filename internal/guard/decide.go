@@ -30,13 +30,24 @@ func (f *Findings) decide(ctx context.Context, q query) *wire.Refusal {
 	if refusal := f.addSharedInput(q); refusal != nil {
 		return refusal
 	}
-	decision, err := f.policies.Decide(ctx, q.point, q.input)
-	f.explain(ctx, q)
+	f.redactions, f.userRedacts = nil, false
+	managed, unmanaged := f.policies.Layers()
+	if managed == nil {
+		return f.evaluate(ctx, unmanaged, q, false)
+	}
+	refusal := f.evaluate(ctx, managed, f.rules.asManaged(q), true)
+	return refusal.And(f.evaluate(ctx, unmanaged, q, false))
+}
+
+// evaluate adds one layer's decision to the findings.
+func (f *Findings) evaluate(ctx context.Context, policies *opa.Set, q query, managed bool) *wire.Refusal {
+	decision, err := policies.Decide(ctx, q.point, q.input)
+	f.explain(ctx, policies, q)
 	for _, warning := range decision.Warnings {
 		f.rules.log.Info("warning on "+q.subject, "warning", warning)
 		f.audit(audit.Record{Event: audit.EventWarning, Reasons: []string{q.subject + ": " + f.guard.maskForClient(warning)}})
 	}
-	f.redactions = nil
+	f.userRedacts = !managed && len(decision.Redactions) > 0
 	for _, redaction := range decision.Redactions {
 		if redaction.With != nil && q.point == opa.Result { // or the model could save it over the real value
 			redaction.With = new(f.guard.redactor.Marked(*redaction.With))
@@ -56,8 +67,11 @@ func (f *Findings) decide(ctx context.Context, q query) *wire.Refusal {
 		refusal.Sources = decision.Sources
 	}
 	f.recordDecision(refusal, ask, decision.Labels, decision.Warnings)
-	f.asked = f.asked.And(f.enforce(q.packageName(), q.subject, ask))
-	refusal = f.enforce(q.packageName(), q.subject, refusal)
+	if !managed {
+		ask = f.enforce(q.packageName(), q.subject, ask)
+		refusal = f.enforce(q.packageName(), q.subject, refusal)
+	}
+	f.asked = f.asked.And(ask)
 	if refusal == nil {
 		f.labels = append(f.labels, decision.Labels...)
 	}
@@ -111,6 +125,9 @@ func (f *Findings) decideContent(ctx context.Context, q query, holder wire.Part,
 	if err := redact.CheckRules(holder, f.redactions); err != nil {
 		refusal := f.rules.policyFailure(q, err)
 		f.recordDecision(refusal, nil, nil, nil)
+		if !f.rules.onlyDryRun() { // the rule may be a managed one
+			return refusal
+		}
 		return f.enforce(q.packageName(), q.subject, refusal)
 	}
 	return nil
@@ -130,11 +147,11 @@ func (f *Findings) asSent(output wire.Part) wire.Part {
 	return output
 }
 
-func (f *Findings) explain(ctx context.Context, q query) {
+func (f *Findings) explain(ctx context.Context, policies *opa.Set, q query) {
 	if !f.rules.options.Explain || f.listedTool != nil {
 		return
 	}
-	for _, finding := range f.policies.Explain(ctx, q.point, q.input) {
+	for _, finding := range policies.Explain(ctx, q.point, q.input) {
 		finding.Text = f.guard.maskForClient(finding.Text)
 		f.explanations = append(f.explanations, Explanation{f.rules.server.Name, q.packageName(), f.guard.maskForClient(q.subject), finding})
 	}

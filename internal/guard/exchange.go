@@ -177,7 +177,7 @@ func (f *Findings) callBehind(task wire.Value) *call {
 // unknownTask refuses the output of a task whose call is not known.
 func (r *Rules) unknownTask() *wire.Refusal {
 	refusal := wire.Refuse(wire.Denied, "policies and plugins cannot judge a task's output without knowing which call started it; call the tool again")
-	if r.server.DryRun {
+	if r.onlyDryRun() {
 		r.log.Info("dry run: would refuse the output of a task", "refusal", refusal)
 		return nil
 	}

@@ -29,12 +29,13 @@ type Findings struct {
 	facts      facts          // what plugins have stated about it
 	masks      map[string]int // how many values each rule has masked in the message
 
-	refusal    *wire.Refusal
-	needsTools bool
-	asked      *wire.Refusal   // why policies want a person to approve
-	labels     []string        // to add to the history if the message passes
-	redactions []redact.Rule   // of the latest decision
-	outputs    [][]redact.Rule // what to mask in each of the message's outputs, or nil
+	refusal     *wire.Refusal
+	needsTools  bool
+	asked       *wire.Refusal   // why policies want a person to approve
+	labels      []string        // to add to the history if the message passes
+	userRedacts bool            // some of the redactions are not the administrator's
+	redactions  []redact.Rule   // of the latest decision
+	outputs     [][]redact.Rule // what to mask in each of the message's outputs, or nil
 
 	// historyLocked is set from the first policy that reads the history until
 	// commitHistory, so that deciding, counting and labelling are one act.

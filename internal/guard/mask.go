@@ -70,7 +70,10 @@ func (f *Findings) maskArguments(ctx context.Context) *wire.Refusal {
 	}
 	f.message = masked
 	c.noteRedactions(masks)
-	return nil
+	if len(masks) == 0 {
+		return nil
+	}
+	return f.judgeMasked(ctx, c)
 }
 
 // maskOutput masks the secrets in a message of the server, and applies the redact rules

@@ -134,6 +134,9 @@ func (f *Findings) runPlugin(ctx context.Context, plugin *filter.Filter, place f
 	}
 	outcome, err := plugin.Apply(ctx, place, shown)
 	if outcome.Message != shown {
+		if refusal := f.checkReplacement(plugin); refusal != nil {
+			return refusal
+		}
 		f.countMasks(masks)
 		f.takeReplacement(plugin, shown, outcome.Message)
 	}
@@ -157,6 +160,9 @@ func (f *Findings) runPlugin(ctx context.Context, plugin *filter.Filter, place f
 		return nil
 	}
 	refusal.Sources = []string{plugin.Name}
+	if f.isManaged(plugin) {
+		return refusal
+	}
 	return f.enforce(plugin.Name, describeMessage(f.from, f.message.Kind, place.Method), refusal)
 }
 

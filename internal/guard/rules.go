@@ -41,6 +41,9 @@ type Options struct {
 	Version        string // mcphost's
 	AuditArguments string // as in the plan
 
+	// ManagedNames has the ManagedName of each of the plan's servers, by its name.
+	ManagedNames map[string]string
+
 	// No call may name PrivateFiles, or change LoadedFiles.
 	PrivateFiles, LoadedFiles []string
 
@@ -128,7 +131,7 @@ func (r *Rules) OpenState(auditLog string) (err error) {
 	}
 	if auditLog != "off" {
 		r.summarizer = summary.New(r.storeMask.Text)
-		r.audit, err = audit.Open(audit.Options{Path: auditLog, Server: r.identity, Release: r.options.Version, Key: r.options.Key, Log: r.log})
+		r.audit, err = audit.Open(audit.Options{Path: auditLog, Required: r.server.ManagedName != "", Server: r.identity, Release: r.options.Version, Key: r.options.Key, Log: r.log})
 	}
 	return err
 }

@@ -207,7 +207,7 @@ func (f *Findings) lookUpTool(context.Context) *wire.Refusal {
 	case c.awaited == nil:
 	case c.awaited.tools.HasOtherCase(c.Tool):
 		return wire.RefuseInvalid(errToolCase)
-	case c.awaited.failure != nil && (!r.server.DryRun || r.enforcesPins()):
+	case c.awaited.failure != nil && (!r.onlyDryRun() || r.enforcesPins()):
 		return c.awaited.failure
 	case c.awaited.failure != nil:
 		r.log.Info(fmt.Sprintf("dry run: would refuse the call of %.80q", c.Tool), "refusal", c.awaited.failure)

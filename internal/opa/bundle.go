@@ -43,6 +43,7 @@ func (c *contents) addBundle(archive []byte, keyPath string, ps *problems) {
 		ps.add(inFile(c.name), "%v", err)
 		return
 	}
+	c.revision = b.Manifest.Revision
 	// opa build names the modules by their whole path, which may lead through a hidden folder.
 	root := commonFolder(b.Modules)
 	for _, module := range b.Modules {

@@ -9,7 +9,10 @@ import (
 )
 
 // A Digest identifies what a source held when it was loaded.
-type Digest struct{ Source, SHA256 string }
+type Digest struct {
+	Source, SHA256 string
+	Revision       string // from a bundle's manifest
+}
 
 // Digests returns one for each source, in their order. The caller must not change them.
 func (s *Set) Digests() []Digest { return s.digests }

@@ -21,6 +21,7 @@ import (
 // contents is what one source holds, whichever form it has.
 type contents struct {
 	name, digest string
+	revision     string // of a bundle
 	rules, tests files
 	data         ast.Object // of its data files
 	incomplete   bool       // a problem has been reported
@@ -47,6 +48,17 @@ func readContents(name, bundleKey string, r *reader) contents {
 	}
 	if _, err := os.Stat(filepath.Join(name, ".signatures.json")); err == nil && bundleKey != "" {
 		ps.add(inFile(name), "the signature of a folder is not verified; give the .tar.gz that opa build makes")
+	}
+	c.incomplete = len(*ps) > before
+	return c
+}
+
+func (d Download) read(bundleKey string, ps *problems) contents {
+	c, before, r := newContents(d.Name), len(*ps), newReader(ps)
+	r.readFile(d.File)
+	if archive, ok := r.files[d.File]; ok {
+		c.digest = r.files.digest(d.File)
+		c.addBundle(archive, bundleKey, ps)
 	}
 	c.incomplete = len(*ps) > before
 	return c

@@ -21,6 +21,9 @@ func Load(opts Options) (*Set, error) {
 	for _, name := range opts.Sources {
 		allRead = l.load(readContents(name, opts.BundleKey, newReader(&l.problems))) && allRead
 	}
+	for _, download := range opts.Downloads {
+		allRead = l.load(download.read(opts.BundleKey, &l.problems)) && allRead
+	}
 	// A source that could not be analysed may well read the settings that look unused.
 	if allRead && !opts.Shared {
 		for key := range opts.Settings {
@@ -58,7 +61,7 @@ func (l *loader) load(read contents) (analysed bool) {
 			l.problems.add(inFile(read.name), "the Rego compiler crashed: %v; please report this, with the policy", cause)
 		}
 	}()
-	l.set.digests = append(l.set.digests, Digest{read.name, read.digest})
+	l.set.digests = append(l.set.digests, Digest{read.name, read.digest, read.revision})
 	before := len(l.problems)
 	parsed := parseFiles(read.rules, &l.problems)
 	if read.incomplete || len(l.problems) > before {
@@ -123,6 +126,10 @@ func parserOptions() ast.ParserOptions {
 // A lone CR must end a line too, or a comment would swallow the rules after it.
 var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
+func normalText(content []byte) string {
+	return lineEndings.Replace(strings.TrimPrefix(string(content), "\ufeff"))
+}
+
 func parseFiles(all files, ps *problems) modules {
 	parsed := modules{}
 	for name, content := range all {
@@ -138,7 +145,7 @@ func parseFile(name string, content []byte, ps *problems) *ast.Module {
 		ps.add(inFile(name), "the file is UTF-16 or binary; save it as UTF-8")
 		return nil
 	}
-	text := lineEndings.Replace(strings.TrimPrefix(string(content), "\ufeff"))
+	text := normalText(content)
 	if line := lineNotInUTF8(text); line > 0 {
 		ps.add(place{name, line}, notUTF8)
 		return nil

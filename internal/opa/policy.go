@@ -39,6 +39,9 @@ type Options struct {
 	// Sources are .rego files, folders, bundles or builtin:NAME. Each is compiled apart, and all must agree.
 	Sources []string
 
+	// Downloads are further sources.
+	Downloads []Download
+
 	// Settings are what rules see as data.settings.KEY. A key that no source reads is an error.
 	Settings map[string]json.RawMessage
 
@@ -62,6 +65,9 @@ type Options struct {
 	Stuck func()
 }
 
+// A Download is a bundle that goes by another name than its file.
+type Download struct{ Name, File string }
+
 // A Set is a group of compiled policies. It is safe for concurrent use.
 type Set struct {
 	gates    map[Point]*gate
@@ -69,6 +75,8 @@ type Set struct {
 	timeout  time.Duration
 	watchdog *watchdog
 	digests  []Digest
+
+	managed, unmanaged *Set // nil unless it is Layered
 }
 
 // A gate is all that decides at one point.
@@ -138,6 +146,21 @@ func Join(sets ...*Set) *Set {
 		}
 	}
 	return joined
+}
+
+// Layered is Join for an administrator's policies and the others, which Layers gives back apart.
+func Layered(managed, unmanaged *Set) *Set {
+	joined := Join(managed, unmanaged)
+	joined.managed, joined.unmanaged = managed, unmanaged
+	return joined
+}
+
+// Layers returns nil and s itself, unless s is Layered.
+func (s *Set) Layers() (managed, unmanaged *Set) {
+	if s.managed == nil {
+		return nil, s
+	}
+	return s.managed, s.unmanaged
 }
 
 // Timeout returns the bound on one Decide, or zero if there is none.

@@ -90,7 +90,7 @@ func (a *appender) append(e *Entry) error {
 		e.Server.Command = nil
 	}
 	if e.Rules.Digest == a.rules && !e.First {
-		e.Rules = Rules{Digest: a.rules}
+		e.Rules = Rules{Digest: a.rules, Revisions: e.Rules.Revisions}
 	}
 	e.bound()
 	a.buffer.Reset()

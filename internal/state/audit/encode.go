@@ -139,7 +139,7 @@ func (w *encoder) targets(t *Targets) {
 }
 
 func (w *encoder) rules(r *Rules) {
-	if len(r.Policies)+len(r.Plugins) > 0 {
+	if len(r.Policies)+len(r.Plugins)+len(r.Revisions) > 0 {
 		w.value(`,"rules":`, *r)
 	} else if r.Digest != "" {
 		w.quoted(`,"rules":{"digest":`, r.Digest)

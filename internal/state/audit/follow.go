@@ -22,6 +22,13 @@ type follower interface {
 	close()
 }
 
+func (q Query) newFollower(from position) follower {
+	if q.Path == "" {
+		return newFolderFollower(q, from)
+	}
+	return newFileFollower(q, from)
+}
+
 // Follow is Read, after which it goes on with new entries, each once. It returns nil when ctx ends.
 func (q Query) Follow(ctx context.Context, each func(Entry) error) error {
 	ticker := time.NewTicker(pollInterval)
@@ -42,13 +49,12 @@ func (q Query) follow(each func(Entry) error, wait func() bool) (err error) {
 	if err != nil {
 		return err
 	}
-	var f follower = newFolderFollower(q, mark.position)
-	if q.Path != "" {
-		if _, err := listFiles(q.Path); err != nil && !mark.exists {
+	if q.Path != "" && !mark.exists {
+		if _, err := listFiles(q.Path); err != nil {
 			return err
 		}
-		f = newFileFollower(q, mark.position)
 	}
+	f := q.newFollower(mark.position)
 	defer f.close()
 	if !mark.exists && q.Last >= 0 {
 		files, err := f.skipHistory()

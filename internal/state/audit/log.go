@@ -23,11 +23,13 @@ import (
 type Options struct {
 	// Path is a file that other processes may share. Without it, the Log has
 	// files of its own in the state folder.
-	Path    string
-	Server  state.Server
-	Release string        // mcphost's version; by default, as Go has recorded it
-	Key     func() []byte // the user's key; called at most once, and only if needed
-	Log     *slog.Logger
+	Path string
+	// Required has a failure to write be an error even without a Path.
+	Required bool
+	Server   state.Server
+	Release  string        // mcphost's version; by default, as Go has recorded it
+	Key      func() []byte // the user's key; called at most once, and only if needed
+	Log      *slog.Logger
 }
 
 // A Log writes one run's records. It is safe for concurrent use. A nil Log does nothing.
@@ -72,7 +74,7 @@ func Open(options Options) (*Log, error) {
 }
 
 // Write hands r to the system before it returns, so that it outlives the process.
-// Only a Log with a Path returns errors; any other reports the first and carries on.
+// Only a Log that has a Path or is Required returns errors; any other reports the first and carries on.
 func (l *Log) Write(r Record) error {
 	if l == nil {
 		return nil
@@ -95,7 +97,7 @@ func (l *Log) report(err error) error {
 		return nil
 	}
 	l.lost++
-	if l.options.Path != "" {
+	if l.options.Path != "" || l.options.Required {
 		return fmt.Errorf("cannot write the audit log: %w", err)
 	}
 	if !l.warned && l.to != nil {

@@ -71,6 +71,8 @@ type Rules struct {
 	Digest   string   `json:"digest"` // of both lists
 	Policies []Source `json:"policies,omitempty"`
 	Plugins  []Source `json:"plugins,omitempty"`
+	// Revisions are those of the bundles among the policies, by name. Every record keeps them.
+	Revisions map[string]string `json:"revisions,omitempty"`
 }
 
 // A Source is a policy or a plugin.
