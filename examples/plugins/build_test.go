@@ -23,7 +23,7 @@ func compile(t testing.TB, source string, compiler ...string) module {
 		t.Skip("builds a plugin from source")
 	}
 	// Go's test cache sees only the files that the test itself looks at.
-	for _, pattern := range []string{"*/*.*", "testdata/*/*.go", "../../plugins/guest/*.go"} {
+	for _, pattern := range []string{"*/*.*", "testdata/*/*.go", "../../plugins/guest/*.go", "../../sdk/c/*"} {
 		files, _ := filepath.Glob(pattern)
 		for _, file := range files {
 			_, _ = os.Stat(file)

@@ -13,7 +13,7 @@ import (
 func buildC(t testing.TB) module {
 	t.Helper()
 	return compile(t, "invisible/invisible.c",
-		"clang", "--target=wasm32-wasi", "-mexec-model=reactor", "-O2", "-s", "-Wall", "-Wextra", "-Werror")
+		"clang", "--target=wasm32-wasi", "-mexec-model=reactor", "-O2", "-I", "invisible", "-Wl,--strip-debug", "-Wall", "-Wextra", "-Werror")
 }
 
 func TestInvisible(t *testing.T) {
@@ -36,7 +36,7 @@ func TestInvisible(t *testing.T) {
 	wantVerdict(t, strict, onResult, result("a\u200b"), plugins.Deny, "the server sent invisible characters")
 	wantVerdict(t, strict, onResult, result("a"), plugins.Pass, "")
 	for _, settings := range []string{`{"acton":"deny"}`, `{"action":"drop"}`, `{"action":1}`, `{"action":"deny","b":1}`} {
-		m.wantRefused(t, settings, `the only setting is "action"`)
+		m.wantRefused(t, settings, "settings")
 	}
 }
 

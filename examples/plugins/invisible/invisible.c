@@ -2,21 +2,15 @@
 // spell out instructions that a model reads and its user cannot see.
 #include <stdint.h>
 
-#include "mcphost.h"
+#include "../../../sdk/c/mcphost.h"
+
+MCPHOST_MANIFEST("manifest.json");
 
 static bool deny;
 
 static bool plugin_configure(mcphost_text settings) {
-	bool is_object = settings.size > 0 && settings.data[0] == '{';
-	bool has_members = memchr(settings.data, ':', settings.size) != NULL;
-	mcphost_text key = mcphost_next_string(&settings);
-	mcphost_text action = mcphost_next_string(&settings);
-	deny = mcphost_equals(action, "deny");
-
-	bool is_known = mcphost_equals(key, "action") && (deny || mcphost_equals(action, "remove"));
-	if (is_object && (!has_members || is_known) && mcphost_next_string(&settings).data == NULL) return true;
-	mcphost_output_string("the only setting is \"action\", which is \"remove\" or \"deny\"");
-	return false;
+	deny = mcphost_equals(mcphost_string(mcphost_pointer(settings, "/action")), "deny");
+	return true;
 }
 
 // Joiners and direction marks stay: emoji and several scripts need them.
