@@ -8,6 +8,7 @@ before:
     # With -trimpath, the builds reuse what this compiles.
     - go test -trimpath -count=1 ./cmd/mcphost -run ^TestManual$ -manual ../../build
     - .ci/notices build/NOTICES.txt
+    - .ci/example-plugins build/plugins
 
 builds:
   - main: ./cmd/mcphost
@@ -54,7 +55,9 @@ nfpms:
 
 checksum:
   name_template: checksums.txt
+  extra_files: [{ glob: build/plugins/*.wasm }]
 
 release:
   draft: true
   prerelease: auto
+  extra_files: [{ glob: build/plugins/*.wasm }]

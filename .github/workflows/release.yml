@@ -27,6 +27,11 @@ jobs:
           go-version: 1.26.x
           check-latest: true
           cache: false # a release takes nothing from other runs
+      - name: Install the toolchains of the example plugins
+        run: |
+          sudo apt-get update -qq
+          sudo apt-get install -y -qq --no-install-recommends clang lld wasi-libc libclang-rt-dev-wasm32
+          rustup target add wasm32-unknown-unknown
       - run: go run github.com/goreleaser/goreleaser/v2@v2.17.0 release --clean
         env:
           GITHUB_TOKEN: ${{ secrets.GITHUB_TOKEN }}

@@ -18,16 +18,22 @@ var (
 	// A fence that names a file after its language gives that file's content.
 	fenced = regexp.MustCompile("(?ms)^```(\\w+) ?(\\S*)\n(.*?)^```$")
 	// varying matches the figures that differ from one build or run to the next.
-	varying = regexp.MustCompile(timing.String() + `|mcphost: \S+: compiling.*\n|sha256 .*|size .*|\t[\d.]+s`)
+	varying = regexp.MustCompile(timing.String() + `|mcphost: \S+: compiling.*\n|sha256 .*|:(?:[0-9a-f]{16}|…)\]|size .*|\t[\d.]+s`)
 )
 
-func TestThePluginPageRunsAsWritten(t *testing.T) {
+func TestThePluginReferenceRunsAsWritten(t *testing.T) {
+	followPages(t, "reference/plugin-sdks.md", "reference/plugins.md")
+}
+
+// followPages saves the files of some pages and runs their commands, all in one folder.
+func followPages(t *testing.T, names ...string) {
+	t.Helper()
 	if testing.Short() {
-		t.Skip("builds plugins with the Go toolchain")
+		t.Skip("builds plugins from source")
 	}
 	t.Parallel()
 	var page []byte
-	for _, name := range []string{"guides/write-a-plugin.md", "reference/plugins.md"} {
+	for _, name := range names {
 		text, err := os.ReadFile("../../docs/" + name)
 		if err != nil {
 			t.Fatal(err)
@@ -35,6 +41,9 @@ func TestThePluginPageRunsAsWritten(t *testing.T) {
 		page = append(page, text...)
 	}
 	a := newAuthor(t)
+	if cache, err := os.UserCacheDir(); err == nil { // where .ci/run installs Rust
+		a.env = append(a.env, "PATH="+filepath.Join(cache, "mcphost-ci", "plugin-tools", "bin")+":"+os.Getenv("PATH"))
+	}
 	ran := 0
 	for _, block := range fenced.FindAllStringSubmatch(string(page), -1) {
 		language, file, body := block[1], block[2], block[3]
@@ -62,12 +71,14 @@ func (a *author) follow(t *testing.T, command, want string) {
 	if folder, ok := strings.CutPrefix(command, "cd "); ok {
 		a.dir = filepath.Join(a.dir, folder)
 		// The later sections are for a checkout, of which they need only this.
-		if err := os.CopyFS(filepath.Join(a.dir, "examples", "plugins"), os.DirFS("../../examples/plugins")); err != nil {
-			t.Fatal(err)
+		for _, folder := range []string{"examples/plugins", "sdk/c", "sdk/rust"} {
+			if err := os.CopyFS(filepath.Join(a.dir, folder), os.DirFS("../../"+folder)); err != nil {
+				t.Fatal(err)
+			}
 		}
 		return
 	}
-	if filesystemServer == "" && (strings.Contains(command, npx) || strings.Contains(command, "invisible")) {
+	if filesystemServer == "" && (strings.Contains(command, npx) || strings.Contains(command, "invisible") || strings.Contains(command, "shrink")) {
 		return
 	}
 	if strings.Contains(command, npx) {

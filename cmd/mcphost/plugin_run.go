@@ -1,134 +1,93 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"time"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
-	"github.com/mcphost/mcphost/internal/wire"
-	"github.com/mcphost/mcphost/plugins"
+	"github.com/mcphost/mcphost/internal/config"
+	"github.com/mcphost/mcphost/internal/engine"
 )
 
 func pluginRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run FILE[=JSON]",
-		Short: "Feed a plugin JSON-RPC lines, and print its verdicts",
-		Long: `Feed a plugin the JSON-RPC lines on stdin, and print each verdict, its output and
-the time it took. No server runs, and no policy or redaction applies.
+		Use:   "run FILE[=JSON]...",
+		Short: "Feed plugins JSON-RPC lines or a recording, and print their verdicts",
+		Long: `Put the messages on stdin through plugins, in order, and print each verdict with its
+output, its facts and the time it took. The plugins see what they would see before
+a server, and secrets are masked. No server runs, and no policy applies.
 
-A request or notification comes from the side that sends its method in MCP. A
-response must follow its request, and takes that one's method and tool. To name
-the sender yourself, start the line with "client:" or "server:".
+Stdin is a recording, as --record writes it, or one JSON-RPC message on each line.
+There, a request or notification comes from the side that sends its method in MCP,
+and a response must follow its request. To name the sender yourself, start the
+line with "client:" or "server:".
 
-The exit status is 1 if any line ends in an error, and 2 if the plugin does not load.`,
-		Example: `  mcphost plugin run 'redact.wasm={"kinds": ["email"]}' < messages.jsonl`,
+The exit status is 1 if any message ends in an error or, with --expect, if the
+output is not the expected one. It is 2 if a plugin does not load.`,
+		Example: `  mcphost plugin run 'redact.wasm={"kinds": ["email"]}' head.wasm < traffic.jsonl
+  mcphost plugin run head.wasm --expect expected.txt < messages.jsonl`,
 	}
 	flags := addPluginFlags(cmd, "print one JSON object on a line for each message")
-	server := cmd.Flags().String("name", "server", "the server's `NAME`, as the plugin sees it")
+	cmd.Args = cobra.ArbitraryArgs
+	server := cmd.Flags().String("name", "", "the server's `NAME`, as plugins see it; of a recording, take only that server's messages")
+	file := cmd.Flags().String("config", "", "also take plugins, limits and redaction rules from `FILE`")
+	expected := cmd.Flags().String("expect", "", "compare the output with an earlier one in `FILE`, apart from the times")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.withPlugin(cmd.Context(), args[0], func(p loadedPlugin) error {
-			t := trial{loadedPlugin: p, dialogue: newDialogue(*server), out: cmd.OutOrStdout(), asJSON: flags.asJSON}
-			// A read of stdin cannot be interrupted; after a signal, the process's exit ends it.
-			done := make(chan error, 1)
-			go func() { done <- t.run(cmd.Context(), cmd.InOrStdin()) }()
-			select {
-			case err := <-done:
-				return cmp.Or(context.Cause(cmd.Context()), err)
-			case <-cmd.Context().Done():
-				return context.Cause(cmd.Context())
+		if len(args) == 0 && *file == "" {
+			return fmt.Errorf("the form is: %s", cmd.UseLine())
+		}
+		plan, err := trialPlan(args, *file, flags)
+		if err != nil {
+			return err
+		}
+		report := &trialReporter{out: cmd.OutOrStdout(), asJSON: flags.asJSON}
+		if cmd.Flags().Changed("expect") {
+			if err := report.expect(*expected); err != nil {
+				return err
 			}
-		})
+		}
+		// A read of stdin cannot be interrupted; after a signal, the process's exit ends it.
+		done := make(chan error, 1)
+		go func() {
+			done <- engine.TryPlugins(cmd.Context(), plan, engine.Options{Log: os.Stderr}, *server, asUTF8(cmd.InOrStdin()), report.add)
+		}()
+		select {
+		case err = <-done:
+		case <-cmd.Context().Done():
+		}
+		if err := cmp.Or(context.Cause(cmd.Context()), err); err != nil {
+			return err
+		}
+		return report.finish()
 	}
 	return cmd
 }
 
-// A trial is one "plugin run".
-type trial struct {
-	loadedPlugin
-	dialogue *dialogue
-	out      io.Writer
-	asJSON   bool
-}
-
-func (t trial) run(ctx context.Context, in io.Reader) error {
-	var status error
-	lines := bufio.NewReader(in)
-	for number := 1; ; number++ {
-		line, readErr := lines.ReadBytes('\n')
-		for _, report := range t.tryLine(ctx, bytes.TrimSpace(line)) {
-			report.Line = number
-			if report.Verdict == verdictError {
-				status = failure{status: 1}
-			}
-			t.log.Flush() // what the plugin logged comes before its verdict
-			if err := report.print(t.out, t.asJSON); err != nil {
-				return err
-			}
-		}
-		if errors.Is(readErr, io.EOF) {
-			return status
-		} else if readErr != nil {
-			return failure{1, readErr}
+// trialPlan reads no config file but the one that is named, so that a test gives the same on every machine.
+func trialPlan(operands []string, file string, flags *pluginFlags) (*config.Plan, error) {
+	given := config.Flags{File: file, IgnoreFiles: true, LimitPreset: flags.preset}
+	var pluginsErr, limitsErr error
+	given.Plugins, pluginsErr = engine.ParsePlugins(operands)
+	given.Limits, limitsErr = pairs("--limit", "NAME", flags.limits)
+	if err := errors.Join(pluginsErr, limitsErr); err != nil {
+		return nil, err
+	}
+	for _, plugin := range given.Plugins {
+		if strings.Contains(strings.ToLower(filepath.Ext(plugin.Path)), "json") {
+			return nil, fmt.Errorf("%s is not a plugin; give messages on stdin, as in: mcphost plugin run plugin.wasm < %[1]s", plugin.Path)
 		}
 	}
+	return config.Load(given)
 }
 
-func (t trial) tryLine(ctx context.Context, line []byte) (reports []trialReport) {
-	if len(line) == 0 {
-		return nil
-	}
-	from, line := cutSender(line)
-	bounds := t.limits.Bounds()
-	if bounds.Bytes > 0 && len(line) > bounds.Bytes {
-		return []trialReport{unsent(wire.ErrTooLarge)}
-	}
-	packet := wire.Parse(line, bounds)
-	if len(packet.Messages) == 0 {
-		return []trialReport{unsent(cmp.Or(packet.Fault, errors.New("it is not a JSON-RPC message")))}
-	}
-	for _, m := range packet.Messages {
-		reports = append(reports, t.tryMessage(ctx, from, m))
-	}
-	return reports
-}
-
-func (t trial) tryMessage(ctx context.Context, from string, m *wire.Message) trialReport {
-	if m.Fault != nil {
-		return unsent(m.Fault)
-	}
-	c, err := t.dialogue.place(from, m)
-	if err = cmp.Or(err, m.Ambiguity(c.Method)); err != nil {
-		return unsent(err)
-	}
-	report := trialReport{Verdict: verdictSkip, Point: c.Point(m), From: c.From, Kind: m.Kind, Method: c.Method, Tool: c.Tool}
-	if !t.Wants(report.Point) {
-		return report
-	}
-	began := time.Now()
-	outcome, err := t.Apply(ctx, c, m)
-	report.Microseconds = new(time.Since(began).Microseconds())
-	switch {
-	case err != nil:
-		report.Verdict, report.Error = verdictError, err.Error()
-	case outcome.Action == plugins.Pass:
-		report.Verdict = verdictPass
-	case outcome.Action == plugins.Replace:
-		report.Verdict, report.Message = verdictReplace, outcome.Message.Raw()
-	case outcome.Action == plugins.Ask:
-		report.Verdict, report.Reason = verdictAsk, outcome.Reason
-	default:
-		report.Verdict, report.Reason = verdictDeny, outcome.Reason
-	}
-	return report
-}
-
-func unsent(cause error) trialReport {
-	return trialReport{Verdict: verdictError, Error: fmt.Sprintf("not given to the plugin, because %v", cause)}
-}
+// asUTF8 also reads what Windows' editors and shells write, with a byte order mark or in UTF-16.
+func asUTF8(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }

@@ -60,12 +60,24 @@ func filter(_ struct{}, m guest.Message) guest.Verdict {
 	case "ask":
 		return guest.Ask("sure?")
 	case "shout":
+		if m.Point == guest.OnResult { // its own reason
+			return guest.Pass()
+		}
 		println("\x1b[2Jlogged\a")
 		return guest.Deny("\x1b[2Jon " + m.Server + "\u009b\n9: pass")
 	case "edit":
 		return m.Rewrite(func(string) string { return "<\u009b>" })
 	case "forge":
 		return guest.Replace("{\"jsonrpc\":\"2.0\",\"id\":99,\"method\":\"tools/call\"}")
+	case "count":
+		guest.SetState("seen", guest.State("seen")+"x")
+		guest.Facts(map[string]string{"seen": guest.State("seen"), "server": m.Server})
+	case "tell":
+		var text string
+		m.Decode("/result/content/0/text", &text)
+		println(text)
+		guest.Facts(map[string]any{"masked": len(text) > 0 && text[0] == '[', "text": text})
+		return m.Rewrite(func(text string) string { return text + "!" })
 	case "spin":
 		for {
 		}
@@ -107,6 +119,8 @@ func TestPluginCommands(t *testing.T) {
 		}
 	})
 
+	t.Run("run", func(t *testing.T) { testPluginRun(t, a) })
+
 	for name, c := range map[string]struct {
 		flags, stdin string
 		status       int
@@ -128,16 +142,18 @@ func TestPluginCommands(t *testing.T) {
 {"jsonrpc":"2.0","method":"m","params":[1,2,3,4,5,6,7,8,9,10,11,12,13,14]}
 ` + toolCall(2, "t"), 1, `1: error
    not given to the plugin, because it is not valid JSON
+mcphost: server: p.wasm failed: its replacement was refused because it changes the id
 2: error  call from the client: tools/call forge
-   its replacement was refused because it changes the id
+   the plugin p.wasm failed: its replacement was refused because it changes the id
 3: error
    not given to the plugin, because it answers no request; put one with the same id on an earlier line
 4: error
    not given to the plugin, because it has too many values and keys
 5: pass  call from the client: tools/call t
 `},
-		"timeout": {"--limit plugin_timeout=1s", toolCall(1, "spin"), 1, `1: error  call from the client: tools/call spin
-   it ran for more than 1s; raise plugin_timeout, or make it faster
+		"timeout": {"--limit plugin_timeout=1s", toolCall(1, "spin"), 1, `mcphost: server: p.wasm failed: it ran for more than 1s; raise plugin_timeout, or make it faster
+1: error  call from the client: tools/call spin
+   the plugin p.wasm took longer than plugin_timeout=1s; the operator can change that with --limit plugin_timeout=VALUE
 `},
 	} {
 		t.Run(name, func(t *testing.T) {

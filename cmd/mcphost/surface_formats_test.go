@@ -40,7 +40,7 @@ var storedFormats = map[string]struct{ name, sample string }{
 
 // formatless are the packages that open files, but for no format that must last.
 var formatless = []string{
-	"cmd/mcphost", "cmd/mcphost/internal/install", "cmd/mcphost/internal/scaffold", // the user's own files
+	"cmd/mcphost", "cmd/mcphost/internal/install", "cmd/mcphost/internal/fetch", "cmd/mcphost/internal/scaffold", // the user's own files
 	"plugins/internal/cache", "plugins/internal/sandbox", // compiled code, keyed by what compiled it
 	"proctree", "proctree/internal/keeper", // scripts and /proc
 }

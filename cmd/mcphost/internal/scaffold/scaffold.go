@@ -1,46 +1,30 @@
-// Package scaffold writes a new plugin project, which builds with nothing but Go.
+// Package scaffold writes a new plugin project, which holds its own copy of the SDK.
 package scaffold
 
 import (
-	"embed"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	_ "unsafe" // for go:linkname
-
-	_ "github.com/mcphost/mcphost/plugins/guest" // for sdkSource
 )
 
-//go:embed starter/*.go
-var starter embed.FS
-
-//go:linkname sdkSource github.com/mcphost/mcphost/plugins/guest.source
-func sdkSource() embed.FS
-
-const (
-	sdkModule = "github.com/mcphost/mcphost"
-	goVersion = "go 1.26.0\n"
-)
-
-// The SDK keeps its import path, so code from the docs and examples works unchanged.
-const goMod = "module mcphost-plugin\n\n" + goVersion + `
-require ` + sdkModule + ` v0.0.0
-
-// A copy of the SDK, so that building needs no network.
-replace ` + sdkModule + ` => ./sdk
-`
-
-// Write creates the project in dir. If any of its files exists, it writes none.
-func Write(dir string) error {
-	files, err := project()
+// Write creates the project in dir. If any of its files exists, it writes none;
+// only a .gitignore is left as it is.
+func (l Language) Write(dir string) error {
+	absolute, err := filepath.Abs(dir)
 	if err != nil {
 		return err
+	}
+	files, err := l.project(pluginName(filepath.Base(absolute)))
+	if err != nil {
+		return err
+	}
+	if _, err := os.Lstat(filepath.Join(dir, ".gitignore")); err == nil {
+		delete(files, ".gitignore")
 	}
 	names := slices.Sorted(maps.Keys(files))
 	for _, name := range names {
@@ -59,24 +43,16 @@ func Write(dir string) error {
 	return nil
 }
 
-// project returns each file's content by its path.
-func project() (map[string][]byte, error) {
-	files := map[string][]byte{
-		"go.mod":     []byte(goMod),
-		"sdk/go.mod": []byte("module " + sdkModule + "\n\n" + goVersion),
+// pluginName makes of a folder's name one that a manifest may have, and that Rego can spell after a dot.
+func pluginName(folder string) string {
+	const maxLength = 64
+	name := strings.Join(strings.FieldsFunc(folder, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+	}), "_")
+	if name = strings.TrimLeft(name, "0123456789_"); name == "" {
+		return "plugin"
 	}
-	sdk, err := sdkSource().ReadDir(".")
-	for _, entry := range sdk {
-		if name := entry.Name(); err == nil && name != "source.go" && !strings.HasSuffix(name, "_test.go") {
-			files[path.Join("sdk/plugins/guest", name)], err = sdkSource().ReadFile(name)
-		}
-	}
-	for _, name := range []string{"main.go", "main_test.go"} {
-		if err == nil {
-			files[name], err = starter.ReadFile(path.Join("starter", name))
-		}
-	}
-	return files, err
+	return name[:min(len(name), maxLength)]
 }
 
 func create(file string, content []byte) error {

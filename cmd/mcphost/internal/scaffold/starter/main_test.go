@@ -12,7 +12,7 @@ func result(text string) string {
 
 func TestFilter(t *testing.T) {
 	for text, want := range map[string]guest.Verdict{
-		"Bluebird ships in May": guest.Replace(result("[hidden] ships in May")),
+		"Bluebird ships in May": guest.Replace(result(guest.Marker("hidden", "Bluebird") + " ships in May")),
 		"Nothing to see":        guest.Pass(),
 	} {
 		got := filter(settings{Word: "Bluebird"}, guest.Message{Point: guest.OnResult, Raw: result(text)})
