@@ -56,12 +56,25 @@ type Config struct {
 	LimitPreset string            // "" or "strict"
 	Limits      map[string]string // by name, with values such as "16MiB", "30s" or "off"
 
+	Sandbox Sandbox // confines the server's processes
+
 	DryRun    bool // log what policies would refuse, and let it pass
 	NoRestart bool // end the session when the server exits
 
 	// Log receives notices and the server's stderr; nil discards them. A
 	// writer that blocks loses lines, and does not hold up the session.
 	Log io.Writer
+}
+
+// A Sandbox bounds the files and hosts that a server can reach. Its fields mirror the
+// --sandbox flags. If the system cannot enforce it, the server is not started.
+type Sandbox struct {
+	// Mode is "on", "off" or "learn", which only reports. If it is empty, any grant means "on".
+	Mode        string
+	Read, Write []string // files and folders; what may be written may also be read
+	Net         []string // hosts, as "api.github.com", "*.example.com", "localhost:5432", "*" or "ask"
+	// Secrets are variables of which the server gets a placeholder, each with the hosts that see the real value.
+	Secrets map[string][]string
 }
 
 // An ExitError ends a session for a reason that has its own exit status.
@@ -147,6 +160,7 @@ func (c Config) plan() (*config.Plan, error) {
 		Name: c.Name, Headers: c.Headers, AllowHTTP: c.AllowHTTP, Policies: c.Policies, Settings: c.Settings,
 		RedactRules: c.RedactRules, RedactSkip: c.RedactSkip, Pins: c.Pins, Audit: c.Audit,
 		LimitPreset: c.LimitPreset, Limits: c.Limits, DryRun: c.DryRun, NoRestart: c.NoRestart,
+		Sandbox: config.Sandbox(c.Sandbox),
 	}
 	if c.NoRedact {
 		flags.Redact = new(false)

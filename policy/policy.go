@@ -26,6 +26,7 @@ const (
 	Tool    Point = "tool"    // a tool definition
 	Message Point = "message" // any message, in either direction
 	Launch  Point = "launch"  // starting or connecting to a server
+	Connect Point = "connect" // a connection that a sandboxed server makes
 )
 
 // Options says what to load and how to evaluate it.

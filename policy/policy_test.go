@@ -83,7 +83,7 @@ func TestDecideChecksTheInput(t *testing.T) {
 		{"request with no params", policy.Message, `input.params.x`, fields{"kind": `"request"`}, ""},
 		{"whole input at a point with no secrets", policy.Launch, `count(input) == 0`, fields{
 			"server": `{"name":"s","command":["sh"],"url":""}`, "executable": `{"path":"/bin/sh","sha256":""}`,
-			"cwd": `"/"`, "env_names": `[]`, "source": `"flags"`,
+			"cwd": `"/"`, "env_names": `[]`, "source": `"flags"`, "sandbox": `{"mode":"off","boundaries":[]}`,
 			"caller": `{"id":"ana","issuer":"","method":"local","groups":[],"scopes":[],"claims":{}}`,
 		}, ""},
 	} {

@@ -99,6 +99,8 @@ func extent(grant approval.Record) string {
 	switch {
 	case grant.Kind == approval.Launch:
 		return "until it changes"
+	case grant.Kind == approval.Connect && grant.Decision == approval.Session:
+		return "for one session"
 	case grant.Decision == approval.Session:
 		return "any arguments, for one session: " + strings.Join(grant.Reasons, "; ")
 	}
@@ -108,6 +110,9 @@ func extent(grant approval.Record) string {
 func (r pendingRequest) subject() string {
 	if r.Kind == approval.Launch {
 		return "launch of " + r.Server
+	}
+	if r.Kind == approval.Connect {
+		return "connection of " + r.Server + " to " + r.Tool
 	}
 	return "call of " + r.Tool + " on " + r.Server
 }
@@ -119,6 +124,8 @@ func (r pendingRequest) print(w io.Writer, inFull bool) {
 	label := "Arguments:"
 	if r.Kind == approval.Launch {
 		label = "Launch:"
+	} else if r.Kind == approval.Connect {
+		label = "Connection:"
 	}
 	fmt.Fprintf(w, "%s  %s (expires in %s)\n", oplog.Visible(r.ID), oplog.Visible(r.subject()), time.Until(r.Expires).Round(time.Second))
 	fmt.Fprintf(w, "  Command: %s\n  Folder:  %s\n", visibleCommand(r.Command), oplog.Visible(r.Folder))

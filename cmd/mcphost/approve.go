@@ -49,6 +49,10 @@ This is for a person. It is refused if the client that asked has started it.`,
 			return errors.New("--session is for calls; a launch stays approved without it")
 		case request.Kind == approval.Launch:
 			grant = "this launch, until any of that changes"
+		case request.Kind == approval.Connect && *session:
+			decision, grant = approval.Session, "connections to this host and port, for one session"
+		case request.Kind == approval.Connect:
+			grant = "connections to this host and port, for 10 minutes"
 		case *session:
 			decision, grant = approval.Session, "this tool for these reasons, with any arguments, for one session"
 		}

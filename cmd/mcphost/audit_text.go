@@ -74,6 +74,7 @@ func auditDetails(e audit.Entry) (details []string) {
 	switch e.Event {
 	case audit.EventLaunch:
 		add("mcphost ", e.Release)
+		add("sandbox: ", e.Sandbox.String())
 		add("rules ", shortDigest(e.Rules.Digest))
 	case audit.EventReload:
 		add("rules ", shortDigest(e.Rules.Digest))

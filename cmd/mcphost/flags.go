@@ -19,6 +19,7 @@ import (
 type serverFlags struct {
 	config.Flags
 	settings, limits, plugins []string
+	secrets                   []string
 	redact                    string
 }
 
@@ -49,6 +50,7 @@ func addServerFlags(cmd *cobra.Command) *serverFlags {
 	flags.StringArrayVar(&f.Headers, "header", nil, "send a `HEADER` to a remote server, such as 'Authorization: Bearer ${TOKEN}' (repeatable)")
 	flags.BoolVar(&f.AllowHTTP, "allow-http", false, "let credentials go to another machine over plain http")
 	flags.StringArrayVar(&f.plugins, "plugin", nil, "load a wasm plugin and its settings from `FILE[=JSON]` (repeatable; they run in order)")
+	f.addSandboxFlags(cmd)
 	flags.StringVar(&f.redact, "redact", "", "mask the secrets that the server sends: `on|off` (default on)")
 	flags.StringArrayVar(&f.RedactRules, "redact-rules", nil, "also mask what the rules in `FILE` match, in gitleaks' TOML format (repeatable)")
 	flags.StringArrayVar(&f.RedactSkip, "redact-skip", nil, "do not mask the secrets of `RULE`, as its markers name it (repeatable)")
@@ -106,6 +108,8 @@ func (f *serverFlags) config(cmd *cobra.Command, args []string, maxOperands int)
 		operands, f.Command = args[:dash], args[dash:]
 	}
 	switch {
+	case f.Sandbox.Mode == "--": // it has taken the dashes for its value
+		return f.Flags, nil, config.CheckSandboxMode(f.Sandbox.Mode)
 	case len(f.Command) == 0 && f.URL == "" && f.File == "" && f.Servers == nil:
 		return f.Flags, nil, fmt.Errorf("name the server's command after --, as in: %s\nSee %s --help", cmd.UseLine(), cmd.CommandPath())
 	case len(operands) > maxOperands:
@@ -136,6 +140,9 @@ func (f *serverFlags) parse() (config.Flags, error) {
 		}
 	}
 	if flags.Plugins, err = engine.ParsePlugins(f.plugins); err != nil {
+		return flags, err
+	}
+	if flags.Sandbox.Secrets, err = parseSecrets(f.secrets); err != nil {
 		return flags, err
 	}
 	flags.Limits, err = pairs("--limit", "NAME", f.limits)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcphost/mcphost/cmd/mcphost/internal/install"
+	"github.com/mcphost/mcphost/internal/config"
 )
 
 func installCommand() *cobra.Command {
@@ -61,9 +62,12 @@ or if --check finds a server; 2 for a bad flag, file or rule.`,
 }
 
 func (j *installJob) install(cmd *cobra.Command, args []string, server *serverFlags, wrapper *install.Wrapper) error {
-	plan, err := planFor(server, "")
+	plan, err := planFor(server, "", false)
 	if err != nil {
 		return err
+	}
+	if server.secrets != nil && server.Servers == nil {
+		return errors.New("a server that lacks the variable of --sandbox-secret would not start; name those that have it with --server NAME")
 	}
 	wrapper.ShareLabels = plan.Session == "" && !cmd.Flags().Changed("session")
 	changes, err := j.prepare(args, server.Servers, wrapper)
@@ -81,7 +85,7 @@ func (j *installJob) install(cmd *cobra.Command, args []string, server *serverFl
 			return err
 		}
 	}
-	warnOfInstall(logTo(cmd), server, changes)
+	warnOfInstall(logTo(cmd), server, plan, changes)
 	if err := j.finish(cmd, changes); err != nil {
 		return err
 	}
@@ -91,12 +95,15 @@ func (j *installJob) install(cmd *cobra.Command, args []string, server *serverFl
 	return nil
 }
 
-func warnOfInstall(log *slog.Logger, server *serverFlags, changes []*install.Change) {
+func warnOfInstall(log *slog.Logger, server *serverFlags, plan *config.Plan, changes []*install.Change) {
 	if server.DryRun {
 		log.Warn("--dry-run is passed on, so these servers' policies will only log; to see the change without making it, use --diff")
 	}
 	if names := install.WithoutFlags(changes); names != nil {
 		log.Warn("the flags that the other servers keep are not given to " + strings.Join(names, ", ") + "; to add some, run install with them and --server NAME")
+	}
+	if names := remoteNames(changes, server.Servers); names != nil && plan.Servers[0].Sandboxed() {
+		log.Warn("the sandbox does not apply to remote servers: " + strings.Join(names, ", "))
 	}
 	isPackaged := slices.ContainsFunc(changes, func(c *install.Change) bool { return install.IsPackaged(c.Path) })
 	if name := movedFolders(); name != "" {

@@ -23,11 +23,11 @@ func checkRulesLoad(cmd *cobra.Command, server *serverFlags, changes []*install.
 			if result.Action == install.Skipped || server.Servers != nil && !slices.Contains(server.Servers, result.Name) {
 				continue
 			}
-			plan, err := planFor(server, result.Name)
+			plan, err := planFor(server, result.Name, result.Remote)
 			if err != nil {
 				return err
 			}
-			rules, _ := json.Marshal([]any{plan.Servers[0].Policies, plan.Servers[0].Plugins}) // they hold valid JSON
+			rules, _ := json.Marshal([]any{plan.Servers[0].Policies, plan.Servers[0].Plugins, plan.Servers[0].Sandbox.Mode, result.Remote}) // they hold valid JSON
 			if !checked[string(rules)] {
 				checked[string(rules)] = true
 				if err := engine.Check(cmd.Context(), plan, engineOptions(server.Flags)); err != nil {
@@ -40,12 +40,16 @@ func checkRulesLoad(cmd *cobra.Command, server *serverFlags, changes []*install.
 }
 
 // planFor returns the rules that a wrapped server would run under. The user's file may have some for its name.
-func planFor(server *serverFlags, name string) (*config.Plan, error) {
+func planFor(server *serverFlags, name string, remote bool) (*config.Plan, error) {
 	flags, err := server.parse()
 	if err != nil {
 		return nil, err
 	}
 	flags.Command, flags.Name, flags.Servers, flags.AllowHTTP = []string{"server"}, name, nil, false
+	if remote {
+		flags.Command, flags.URL, flags.Sandbox = nil, "https://server.invalid", config.Sandbox{}
+	}
+	flags.SecretsComeLater = true
 	return config.Load(flags)
 }
 
@@ -61,4 +65,16 @@ func movedFolders() string {
 		}
 	}
 	return ""
+}
+
+// remoteNames returns the remote servers among those that are chosen, or with nil among all.
+func remoteNames(changes []*install.Change, chosen []string) (names []string) {
+	for _, change := range changes {
+		for _, result := range change.Servers {
+			if result.Remote && (chosen == nil || slices.Contains(chosen, result.Name)) {
+				names = append(names, result.Name)
+			}
+		}
+	}
+	return names
 }

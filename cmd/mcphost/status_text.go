@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -13,9 +15,16 @@ func tabulateServers(servers []serverStatus) string {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "SERVER\tSTATE\tTOOLS\tDEFINED IN")
+	anySandbox := slices.ContainsFunc(servers, func(s serverStatus) bool { return s.Sandbox != nil })
+	row := func(name, state, tools, sandbox, origin string) {
+		if anySandbox {
+			tools += "\t" + sandbox
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", name, state, tools, origin)
+	}
+	row("SERVER", "STATE", "TOOLS", "SANDBOX", "DEFINED IN")
 	for _, s := range servers {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", cell(s.Server.Name), s.State, s.toolCount(), s.origin())
+		row(cell(s.Server.Name), string(s.State), s.toolCount(), cell(cmp.Or(s.Sandbox.String(), "-")), s.origin())
 	}
 	table.Flush()
 	for _, s := range servers {
@@ -37,6 +46,9 @@ func describeServers(servers []serverStatus) string {
 		fmt.Fprintf(&text, "\n  Defined in: %s\n", s.origin())
 		if s.Server.Command != nil {
 			fmt.Fprintf(&text, "  Runs:       %s\n  Tools:      %s\n  Restarts:   %d\n", visibleCommand(s.Server.Command), s.toolCount(), s.Restarts)
+		}
+		if s.Sandbox != nil {
+			fmt.Fprintf(&text, "  Sandbox:    %s\n", cell(s.Sandbox.String()))
 		}
 		if s.Failure != nil {
 			fmt.Fprintf(&text, "  Failed:     %s\n  Next:       %s\n", s.failure(), s.Hint)

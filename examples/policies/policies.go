@@ -4,9 +4,9 @@ package policies
 import "embed"
 
 // FS has one folder for each built-in policy, named as in builtin:NAME. Its policy.rego
-// has the description, and a call.rego or a message.rego may add rules in that package.
+// has the description, and a call.rego, message.rego or connect.rego may add rules in that package.
 //
-//go:embed */call.rego */message.rego
+//go:embed */call.rego */message.rego */connect.rego
 //go:embed allow-tools/policy.rego ask-destructive/policy.rego no-sampling/policy.rego no-secrets-out/policy.rego read-only/policy.rego
 //go:embed allow-hosts/policy.rego confine-paths/policy.rego protect-secret-files/policy.rego
 //go:embed read-only-sql/policy.rego

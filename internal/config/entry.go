@@ -102,7 +102,11 @@ func (r *reader) definition(e *entry) {
 	}
 	for _, key := range clientRestrictions {
 		if m := e.Outer.Member(key); m.Value.Kind() == 't' || len(m.Value.Elements()) > 0 {
-			e.ignorings = append(e.ignorings, m.Key.Errorf("%q is the client's, and mcphost does not enforce it; write a policy instead", key).Error())
+			remedy := "write a policy"
+			if key == "sandboxEnabled" {
+				remedy = `put "sandbox" in a "mcphost" object`
+			}
+			e.ignorings = append(e.ignorings, m.Key.Errorf("%q is the client's, and mcphost does not enforce it; %s instead", key, remedy).Error())
 		}
 	}
 }

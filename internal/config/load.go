@@ -24,6 +24,9 @@ func Load(flags Flags) (*Plan, error) {
 		return nil, err
 	}
 	flags.expandHome()
+	if err := flags.Sandbox.resolve(); err != nil {
+		return nil, err
+	}
 	return readFiles(&flags).plan(&flags)
 }
 
@@ -77,7 +80,7 @@ func (f *files) plan(flags *Flags) (*Plan, error) {
 			return nil, err
 		}
 	}
-	if err := p.checkFleet(); err != nil {
+	if err := errors.Join(p.checkFleet(), p.checkSandboxFlags(flags)); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -140,11 +143,15 @@ func (f *files) server(e *entry, flags *Flags, p *Plan) Server {
 		s.PinID = state.NewServer(s.Name, WithoutVersions(e.identity), nil).ID
 	}
 	managed := f.managedStack(&s)
-	slices.Concat(managed, stackFor(f.layers, e), stack{flags.rules()}).applyTo(&s)
+	rules := slices.Concat(managed, stackFor(f.layers, e), stack{flags.rules()})
+	rules.applyTo(&s)
+	s.Sandbox = rules.sandboxFor(e)
 	if managed != nil {
 		s.ManagedName = f.managedName(&s)
 		p.holdServer(&s, managed)
+		p.holdSandbox(&s, managed.sandboxFor(e))
 	}
+	rules.fitToSandbox(&s, e)
 	if s.Remote != nil && s.SHA256 != "" {
 		s.Problem = errors.Join(s.Problem, errors.New(`it is remote, so it has no executable to check; remove its "sha256"`))
 	}

@@ -21,7 +21,7 @@ func TestFlagsAlone(t *testing.T) {
 	id := state.NewServer("memory", words, nil).ID
 	equal(t, plan.Servers, []Server{{
 		Name: "memory", Source: "flags", Enabled: true, ID: id, PinID: id, Command: words,
-		MaxRestarts: 5, Limits: standard, Redact: true, Pins: "warn",
+		MaxRestarts: 5, Limits: standard, Sandbox: Sandbox{Mode: SandboxOff}, Redact: true, Pins: "warn",
 	}})
 
 	loadFails(t, Flags{Command: words, Pins: "on"}, `pins can be warn, enforce or off, not "on"`)

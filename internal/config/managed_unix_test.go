@@ -22,7 +22,7 @@ func manage(t *testing.T, text string, files ...string) (folder string) {
 func TestManagedRulesCannotBeLoosened(t *testing.T) {
 	const managed = `{"mcphost": {
 		"policies": ["builtin:quota"], "settings": {"calls": 5}, "pins": "enforce", "approve_with": ["client", "page"],
-		"limits": {"call_timeout": "1m"}, "session": "fleet", "opa": {"url": "https://opa.example.com"}}}`
+		"limits": {"call_timeout": "1m"}, "sandbox": {"net": ["a.test"]}, "session": "fleet", "opa": {"url": "https://opa.example.com"}}}`
 	manage(t, managed)
 	command := []string{"server"}
 	want := load(t, Flags{Command: command})
@@ -38,6 +38,9 @@ func TestManagedRulesCannotBeLoosened(t *testing.T) {
 		"--audit FILE":    {flags: Flags{Audit: os.DevNull}},
 		"--limit":         {flags: Flags{Limits: map[string]string{"call_timeout": "off", "depth": "200"}}},
 		"--limit-preset":  {flags: Flags{LimitPreset: "default"}},
+		"--sandbox":       {flags: Flags{Sandbox: Sandbox{Mode: "learn"}}},
+		"--sandbox-net":   {flags: Flags{Sandbox: Sandbox{Net: []string{"*"}}}},
+		"sandbox":         {file: `{"mcphost": {"sandbox": {"mode": "off", "read": ["/"]}}}`},
 		"approve_with":    {file: `{"mcphost": {"approve_with": ["script"]}}`},
 		"allow_own_files": {file: `{"mcphost": {"allow_own_files": true}}`},
 		"audit_arguments": {file: `{"mcphost": {"audit_arguments": "digest"}}`},
@@ -148,4 +151,13 @@ func TestManagedHomeIsNotTheVariable(t *testing.T) {
 	}
 	manage(t, `{"mcphost": {"policies": ["builtin:confine-paths"], "settings": {"allowed_paths": ["~/work"]}}}`)
 	equal(t, load(t, Flags{}).Own.Policies[0].Settings["allowed_paths"], []string{home + "/work"})
+}
+
+func TestManagedSandbox(t *testing.T) {
+	manage(t, `{"mcphost": {"sandbox": {"net": ["a.test"]}}}`)
+	t.Setenv("TOKEN", "the value")
+	secret := func(host string) Flags { return sandboxed(Sandbox{Secrets: map[string][]string{"TOKEN": {host}}}) }
+	equal(t, load(t, secret("a.test")).Servers[0].Sandbox.Secrets, secret("a.test").Sandbox.Secrets)
+	fails(t, load(t, secret("b.test")).Runnable(), "does not grant")
+	must(t, load(t, Flags{URL: "https://a.test"}).Runnable())
 }

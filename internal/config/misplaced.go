@@ -109,6 +109,8 @@ func isOurs(m dialect.Member) bool {
 		})
 	case "limits":
 		return slices.ContainsFunc(m.Value.Members(), func(limit dialect.Member) bool { return slices.Contains(limits.Names(), limit.Name) })
+	case "sandbox":
+		return isOurSandbox(m.Value)
 	case "pins":
 		return slices.Contains(pinModes, m.Value.Text())
 	case "audit":

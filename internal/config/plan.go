@@ -39,6 +39,10 @@ type Flags struct {
 	LimitPreset string
 	Limits      map[string]string
 
+	Sandbox Sandbox
+	// SecretsComeLater is for a plan that is only checked, without the environment that its client will give.
+	SecretsComeLater bool
+
 	DryRun, NoRestart bool
 
 	Serve *ServeFlags // set by mcphost serve only
@@ -99,6 +103,8 @@ type Server struct {
 	SHA256  string // of its executable, in lower-case hex; may be empty
 
 	Remote *Remote
+
+	Sandbox Sandbox // see [Server.Sandboxed]
 
 	// Given lists its variables, headers, arguments and credentials as NAME=VALUE, for redaction.
 	Given []string

@@ -36,7 +36,7 @@ type rules struct {
 
 // The keys of "mcphost": anywhere, at the top of a file only, and in a server only.
 var (
-	sharedKeys = []string{"policies", "settings", "bundle_key", "plugins", "limits", "limit_preset", "redact", "pins", "dry_run", "allow_own_files", "approve_with"}
+	sharedKeys = []string{"policies", "settings", "bundle_key", "plugins", "limits", "limit_preset", "redact", "pins", "dry_run", "allow_own_files", "approve_with", "sandbox"}
 	fileKeys   = []string{"redact_rules", "redact_skip", "audit", "audit_arguments", "record", "session", "name_length", "opa", "bundle_poll", "serve"}
 	serverKeys = []string{"lifecycle", "health_interval", "max_restarts", "sha256", "allow_http"}
 	pluginKeys = []string{"path", "name", "sha256", "settings", "secrets"}
@@ -96,6 +96,8 @@ func (r *reader) rule(set *rules, key string, n dialect.Node) {
 		set.Pins = r.choice(n, pinModes...)
 	case "allow_own_files":
 		set.allowOwnFiles = r.boolean(n)
+	case "sandbox":
+		set.Sandbox = r.sandbox(n)
 	case "dry_run":
 		set.dryRun = r.boolean(n)
 	case "approve_with":

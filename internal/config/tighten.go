@@ -14,6 +14,7 @@ const onlyTighten = "a project's file can only tighten the rules, so remove this
 // checkTightens reports where a project's file would loosen the rules of the layers below it.
 func (l *layer) checkTightens(below []*layer) {
 	l.checkRules(l.top, stackFor(below, nil))
+	l.checkSandbox(below)
 	for _, e := range l.entries {
 		under := append(stackFor(below, e), scoped{l.top, false, l})
 		l.checkRules(e.rules, under)

@@ -34,6 +34,7 @@ type dialer struct {
 
 	credentials *credentials.Source // of a remote server, from its first run on
 	stderrBytes atomic.Int64        // of all runs
+	saidLearns  bool
 }
 
 func (e *Engine) newDialer(m *member, clientGone func() bool) *dialer {
@@ -54,7 +55,11 @@ func (d *dialer) launch(ctx context.Context) (wire.Server, status.Category, erro
 	if server.Problem != nil {
 		return nil, status.Misconfigured, &ExitError{Status: 2, Cause: server.Problem}
 	}
-	executable, refusal, err := d.judge(ctx)
+	run, refusal, err := d.judge(ctx)
+	if cause, ok := errors.AsType[sandboxError](err); ok {
+		d.member.guard.RefuseLaunch(wire.Refuse(wire.Denied, "%s", d.member.guard.Mask(cause.Error())))
+		return nil, status.NoSandbox, &ExitError{Status: 126, Cause: cause}
+	}
 	if err != nil {
 		return nil, status.CannotRun, err
 	}
@@ -65,7 +70,14 @@ func (d *dialer) launch(ctx context.Context) (wire.Server, status.Category, erro
 	if server.Remote != nil {
 		return d.dialRemote(), "", nil
 	}
-	command := proctree.Command{Path: executable, Args: server.Command, Env: server.Env, Dir: server.Dir}
+	if run.confinement != nil {
+		conn, err := d.startConfined(run.confinement)
+		if err != nil {
+			return nil, status.NoSandbox, &ExitError{Status: 126, Cause: err}
+		}
+		return conn, "", nil
+	}
+	command := proctree.Command{Path: run.executable, Args: server.Command, Env: server.Env, Dir: server.Dir}
 	conn, err := stdio.Start(command, server.Limits.Bounds(), d.drainStderr)
 	if err != nil {
 		return nil, status.CannotRun, cannotRun(err)
@@ -73,25 +85,46 @@ func (d *dialer) launch(ctx context.Context) (wire.Server, status.Category, erro
 	return conn, "", nil
 }
 
-// judge finds the executable of a local server, and puts the launch before the guard.
-// It does both again after an approval, since the executable may have changed meanwhile.
-func (d *dialer) judge(ctx context.Context) (executable string, _ *wire.Refusal, err error) {
+// A localRun is how a local server would be started. It is zero for a remote one.
+type localRun struct {
+	executable  string
+	confinement *confinement // nil without a sandbox
+}
+
+// prepare finds the executable of a local server, and works out its sandbox.
+func (d *dialer) prepare(ctx context.Context) (run localRun, err error) {
+	if d.server.Remote != nil {
+		return run, nil
+	}
+	if run.executable, err = proctree.LookPath(d.server.Command[0], d.server.Env, d.server.Dir); err != nil {
+		return run, cannotRun(err)
+	}
+	if run.confinement, err = d.prepareSandbox(ctx, run.executable); err != nil {
+		return run, sandboxError{err}
+	}
+	return run, nil
+}
+
+// judge prepares a run, and puts it before the guard. It does both again after an
+// approval, since the executable may have changed meanwhile.
+func (d *dialer) judge(ctx context.Context) (localRun, *wire.Refusal, error) {
 	for {
-		if d.server.Remote == nil {
-			executable, err = proctree.LookPath(d.server.Command[0], d.server.Env, d.server.Dir)
-			if err != nil {
-				return "", nil, cannotRun(err)
-			}
-		}
-		verdict, err := d.member.guard.Launch(ctx, executable)
+		run, err := d.prepare(ctx)
 		if err != nil {
-			return "", nil, &ExitError{Status: 126, Cause: err}
+			return localRun{}, nil, err
+		}
+		verdict, err := d.member.guard.Launch(ctx, run.executable, run.confinement.describe())
+		if err == nil && verdict.Action == guard.Pass {
+			return run, nil, nil
+		}
+		if err := errors.Join(err, run.confinement.close()); err != nil {
+			return localRun{}, nil, &ExitError{Status: 126, Cause: err}
 		}
 		if verdict.Action != guard.Ask {
-			return executable, verdict.Why(), nil
+			return localRun{}, verdict.Why(), nil
 		}
 		if refusal := d.awaitApproval(ctx, verdict.Question); refusal != nil {
-			return "", refusal, nil
+			return localRun{}, refusal, nil
 		}
 	}
 }

@@ -200,6 +200,7 @@ func (e *Engine) load(ctx context.Context) error {
 	if err := e.loadRules(ctx); err != nil {
 		return err
 	}
+	e.warnOfSandboxes()
 	for _, rules := range e.rules {
 		if err := rules.OpenState(e.plan.Audit); err != nil {
 			return err
@@ -228,6 +229,9 @@ func (e *Engine) isOwn(server *config.Server) bool {
 
 func (e *Engine) loadRules(ctx context.Context) error {
 	if err := e.loadPolicies(ctx, e.servers()); err != nil {
+		return err
+	}
+	if err := e.checkSandboxes(); err != nil {
 		return err
 	}
 	observers, private, loaded := e.observers(), privateFiles(), e.loadedFiles()

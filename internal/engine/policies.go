@@ -20,6 +20,7 @@ type library struct {
 	options  opa.Options
 	client   *fleet.Client
 	groups   []*group
+	servers  []config.Server // those that are to run, without a merged endpoint's own
 	bundles  []*fleet.Bundle
 	compiled *opa.Set // for every server, if a Go program has given one
 }
@@ -141,7 +142,7 @@ func (l *library) checkSettingsOf(managed bool) error {
 func (l *library) replace(g *group, set *opa.Set, check func() error) error {
 	last := g.set
 	g.set = set
-	err := errors.Join(l.checkSettingsRead(), check())
+	err := errors.Join(l.checkSettingsRead(), l.checkConnectRules(), check())
 	if err != nil {
 		g.set = last
 	}

@@ -134,6 +134,7 @@ func (e *Engine) setPolicies(rules *guard.Rules, set *opa.Set) {
 		for _, m := range s.members {
 			if m.rules == rules {
 				m.relay.PoliciesChanged(e.life)
+				m.guard.RejudgeConnections()
 			}
 		}
 	}

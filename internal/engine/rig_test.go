@@ -181,7 +181,7 @@ func (silentMux) Started() {}
 
 func (g *rig) dial(ctx context.Context) (wire.Server, error) {
 	if g.session.mux != nil {
-		if verdict, _ := g.member.guard.Launch(ctx, ""); verdict.Action != guard.Pass {
+		if verdict, _ := g.member.guard.Launch(ctx, "", nil); verdict.Action != guard.Pass {
 			return nil, &relay.LaunchRefusal{Server: "s", Refusal: verdict.Refusal}
 		}
 	}

@@ -38,6 +38,7 @@ type session struct {
 // A member is one server in one session.
 type member struct {
 	rules  *guard.Rules
+	caller wire.Caller
 	guard  *guard.Guard
 	status *status.Reporter
 	dial   relay.Dial
@@ -132,7 +133,7 @@ func (s *session) openGuards(ctx context.Context, who wire.Caller) error {
 		if err != nil {
 			return err
 		}
-		s.members = append(s.members, &member{rules: rules, guard: g, status: reporter})
+		s.members = append(s.members, &member{rules: rules, caller: who, guard: g, status: reporter})
 	}
 	return nil
 }

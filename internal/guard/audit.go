@@ -97,6 +97,7 @@ func (f *Findings) auditResult(context.Context) *wire.Refusal {
 
 // End records that an exchange has ended in a refusal, whether the guard's or another.
 func (g *Guard) End(x *Exchange, outcome wire.Outcome, why *wire.Refusal) {
+	g.noteEnd(x)
 	var record audit.Record
 	switch {
 	case x.call != nil && outcome == wire.NotRun:
@@ -126,6 +127,7 @@ func (g *Guard) Withdrawn(x *Exchange) { g.auditEnd(x, audit.EventCall, audit.Ve
 func (g *Guard) Cancelled(x *Exchange) { g.auditEnd(x, audit.EventResult, audit.VerdictCancelled) }
 
 func (g *Guard) auditEnd(x *Exchange, event, verdict string) {
+	g.noteEnd(x)
 	if x.call != nil {
 		g.rules.Audit(x.call.auditRecord(event, verdict))
 	}

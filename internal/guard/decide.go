@@ -55,17 +55,7 @@ func (f *Findings) evaluate(ctx context.Context, policies *opa.Set, q query, man
 		f.redactions = append(f.redactions, redact.Rule(redaction))
 	}
 
-	var refusal, ask *wire.Refusal
-	switch {
-	case err != nil:
-		refusal = f.rules.policyFailure(q, err)
-	case len(decision.Reasons) == 0 && len(decision.Asks) > 0:
-		ask = f.guard.approvalRequired(decision.Asks...)
-		ask.Sources = decision.Sources
-	case !decision.Allowed:
-		refusal = f.guard.denial(decision.Reasons...)
-		refusal.Sources = decision.Sources
-	}
+	refusal, ask := f.objections(q, decision, err)
 	f.recordDecision(refusal, ask, decision.Labels, decision.Warnings)
 	if !managed {
 		ask = f.enforce(q.packageName(), q.subject, ask)
@@ -76,6 +66,21 @@ func (f *Findings) evaluate(ctx context.Context, policies *opa.Set, q query, man
 		f.labels = append(f.labels, decision.Labels...)
 	}
 	return refusal
+}
+
+// objections returns why an evaluation refuses, or else why it asks for approval.
+func (f *Findings) objections(q query, decision opa.Decision, err error) (refusal, ask *wire.Refusal) {
+	switch {
+	case err != nil:
+		refusal = f.rules.policyFailure(q, err)
+	case len(decision.Reasons) == 0 && len(decision.Asks) > 0:
+		ask = f.guard.approvalRequired(decision.Asks...)
+		ask.Sources = decision.Sources
+	case !decision.Allowed:
+		refusal = f.guard.denial(decision.Reasons...)
+		refusal.Sources = decision.Sources
+	}
+	return refusal, ask
 }
 
 func (f *Findings) addSharedInput(q query) *wire.Refusal {

@@ -27,6 +27,7 @@ type Exchange struct {
 	call     *call         // of a tools/call
 	request  *wire.Message // any other request of the client, as it was forwarded
 	toolsAge int           // the age of the guard's tools when that happened
+	ended    bool          // without an answer; only a sandbox keeps this, under its lock
 }
 
 // String names a request for the log.
@@ -62,6 +63,7 @@ type call struct {
 	noted      notedArguments
 	redactions map[string]int // in the latest message
 	changedBy  []string       // the plugins that have changed that
+	denials    []Denial       // of the sandbox, while it was in flight
 }
 
 // attempts is what the retries of an input_required call have in common.
@@ -187,6 +189,7 @@ func (r *Rules) unknownTask() *wire.Refusal {
 // ServerEnded forgets what was true only of the server's last run. The next one may
 // have other tools, and use the same task ids for other calls.
 func (g *Guard) ServerEnded() {
+	g.sandbox.serverEnded()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.tools.age++

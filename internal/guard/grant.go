@@ -48,7 +48,7 @@ func (g *Guard) endGrants() {
 	g.mu.Lock()
 	granted := len(g.grants) > 0
 	g.mu.Unlock()
-	if !granted {
+	if !granted && !g.sandbox.grantsForSession() {
 		return
 	}
 	if err := g.rules.approvals.EndSession(g.id); err != nil {

@@ -38,6 +38,7 @@ var toServer = []step{
 // toClient lists the checks on a message of the server, in order.
 var toClient = []step{
 	{name: "screen", phase: onArrival, run: (*Findings).screenServer},
+	{name: "sandbox", phase: onArrival, run: (*Findings).followSandbox},
 
 	{name: "plugins", phase: inExamine, run: (*Findings).runPlugins},
 	{name: "pins", phase: inExamine, run: (*Findings).learnTools},
@@ -81,6 +82,7 @@ type Guard struct {
 	id       string // tells this session from others, in approvals
 	redactor redact.Redactor
 	filters  []*filter.Filter // this session's instances of the plugins
+	sandbox  *sandboxState    // nil unless the server is sandboxed
 	// record keeps a judged message. It is nil unless there is a recording or a replay.
 	record        func(ctx context.Context, f *Findings, forwarded bool) *wire.Refusal
 	clientInput   atomic.Pointer[[]byte] // input.client
@@ -167,6 +169,9 @@ func (g *Guard) Commit(ctx context.Context, f *Findings) Verdict {
 	verdict := f.verdict()
 	if verdict.Action == Pass && f.isClientRequest() {
 		g.noteForwarding(f.exchange, f.message)
+	}
+	if verdict.Action == Pass {
+		f.notePassing()
 	}
 	return verdict
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/mcphost/mcphost/internal/config"
 	"github.com/mcphost/mcphost/internal/opa"
 	"github.com/mcphost/mcphost/internal/state"
 	"github.com/mcphost/mcphost/internal/state/approval"
@@ -20,9 +22,10 @@ import (
 // server. Ask means that a person is watching and has yet to answer. Once they approve,
 // the launch is to be judged again, since the executable may have changed meanwhile.
 //
-// A launch that passes is audited here, and a refused one by RefuseLaunch.
-func (g *Guard) Launch(ctx context.Context, executable string) (Verdict, error) {
-	l := &launch{Findings: g.newFindings(&Exchange{From: wire.FromServer}, nil), executable: executable}
+// sandbox is nil if the server is to run without one. A launch that passes is audited
+// here, and a refused one by RefuseLaunch.
+func (g *Guard) Launch(ctx context.Context, executable string, sandbox *state.Sandbox) (Verdict, error) {
+	l := &launch{Findings: g.newFindings(&Exchange{From: wire.FromServer}, nil), executable: executable, sandbox: sandbox}
 	l.policies = g.rules.policies.Load()
 	l.digest = sync.OnceValues(func() (string, error) {
 		if executable == "" {
@@ -70,6 +73,7 @@ func (g *Guard) RefuseLaunch(why *wire.Refusal) {
 type launch struct {
 	*Findings
 	executable string
+	sandbox    *state.Sandbox
 	digest     func() (string, error) // of the executable; it is read only if needed
 	folder     string                 // set once policies have run
 }
@@ -112,28 +116,41 @@ func (l *launch) applyPolicies(ctx context.Context) (_ *wire.Refusal, err error)
 		"cwd":        wire.Quote(l.folder),
 		"env_names":  wire.Strings(l.environmentNames()),
 		"source":     wire.Quote(l.rules.server.Source),
+		"sandbox":    l.sandboxInput(),
 	}}), nil
 }
 
-// question asks about this very launch: this executable, folder and environment.
+func (l *launch) sandboxInput() []byte {
+	sandbox := cmp.Or(l.sandbox, &state.Sandbox{Mode: config.SandboxOff})
+	return wire.Object(wire.Member{Name: "mode", JSON: wire.Quote(sandbox.Mode)}, wire.Member{Name: "boundaries", JSON: wire.Strings(sandbox.Boundaries)})
+}
+
+// question asks about this very launch: this executable, folder and environment. An
+// approval of a confined launch does not cover an unconfined one.
 func (l *launch) question() (*Question, error) {
 	sum, err := l.digest()
 	if err != nil {
 		return nil, err
 	}
 	names := l.environmentNames()
+	bound := append([]string{l.executable, sum}, names...)
+	details := []wire.Member{
+		{Name: "executable", JSON: wire.Quote(l.executable)},
+		{Name: "sha256", JSON: wire.Quote(sum)},
+		{Name: "env_names", JSON: wire.Strings(names)},
+	}
+	if l.sandbox != nil {
+		bound = append(bound, "sandbox="+l.sandbox.Mode)
+		details = append(details, wire.Member{Name: "sandbox", JSON: l.sandboxInput()})
+	}
 	return &Question{
 		guard: l.guard,
 		asked: l.asked,
 		wanted: l.guard.stamp(approval.Record{
 			Kind: approval.Launch, Server: l.rules.identity, Folder: l.folder, Reasons: l.asked.Reasons,
-			Binding: state.Digest(append([]string{l.executable, sum}, names...)...), Executable: sum,
+			Binding: state.Digest(bound...), Executable: sum,
 		}),
-		details: wire.Object(
-			wire.Member{Name: "executable", JSON: wire.Quote(l.executable)},
-			wire.Member{Name: "sha256", JSON: wire.Quote(sum)},
-			wire.Member{Name: "env_names", JSON: wire.Strings(names)},
-		),
+		details: wire.Object(details...),
 	}, nil
 }
 
@@ -144,7 +161,7 @@ func (l *launch) commit() *wire.Refusal {
 	if refusal != nil {
 		return refusal
 	}
-	return l.rules.mustAudit(l.guard.inSession(audit.Record{Event: audit.EventLaunch, Verdict: audit.VerdictStarted, Rules: l.rules.inForce(l.policies)}))
+	return l.rules.mustAudit(l.guard.inSession(audit.Record{Event: audit.EventLaunch, Verdict: audit.VerdictStarted, Sandbox: l.sandbox, Rules: l.rules.inForce(l.policies)}))
 }
 
 func (l *launch) environmentNames() []string {

@@ -92,9 +92,10 @@ type Question struct {
 	asked   *wire.Refusal // the reasons, and whose they are
 	wanted  approval.Record
 	details []byte
-	id      string      // of the pending record; empty if none could be stored
-	call    *call       // nil for a launch
-	retry   *suspension // if it was sent as input_required
+	id      string          // of the pending record; empty if none could be stored
+	call    *call           // nil for a launch or a connection
+	answer  approval.Record // once one of those is approved
+	retry   *suspension     // if it was sent as input_required
 }
 
 // A Standing is where a question stands.
@@ -211,6 +212,7 @@ func (q *Question) settle(record approval.Record) Standing {
 	}
 	q.audit(string(record.Decision), record.By)
 	if q.call == nil {
+		q.answer = record
 		return Granted
 	}
 	q.call.approve(approval.Record{ID: q.id, Binding: q.wanted.Binding, Reasons: record.Reasons})
@@ -245,7 +247,7 @@ func (q *Question) logFailure(err error) {
 }
 
 func (q *Question) audit(verdict string, by approval.Way) {
-	record := q.guard.inSession(audit.Record{Event: audit.EventApproval, Verdict: verdict})
+	record := q.guard.inSession(audit.Record{Event: audit.EventApproval, Verdict: verdict, Tool: q.wanted.Tool})
 	if q.call != nil {
 		record = q.call.auditRecord(audit.EventApproval, verdict)
 	}
@@ -287,7 +289,7 @@ func (q *Question) howToApprove() string {
 		return "It cannot be approved by hand, since the request could not be stored; mcphost's log says why."
 	}
 	next := "then repeat the call with the same arguments"
-	if q.call == nil {
+	if q.wanted.Kind == approval.Launch {
 		next = "then start the server again"
 	}
 	switch accepts := q.wanted.Accepts; {

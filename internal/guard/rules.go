@@ -204,6 +204,7 @@ type Session struct {
 // Open returns a guard for one client, with plugin instances of its own.
 func (r *Rules) Open(ctx context.Context, s Session) (*Guard, error) {
 	g := r.newGuard(s)
+	g.sandbox = newSandboxState(&r.server)
 	if s.Recorder != nil {
 		g.record = g.writeRecording
 	}

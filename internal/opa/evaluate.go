@@ -118,7 +118,7 @@ const redactForm = `redact contains {"key": "name"} if ...`
 var effects = []*effect{
 	{name: "deny", form: `deny contains "reason" if ...`, apply: applyDeny},
 	{name: "allow", form: "allow if ...", boolean: true, apply: applyAllow},
-	{name: "ask", form: `ask contains "reason" if ...`, only: []Point{Call, Launch}, apply: applyAsk},
+	{name: "ask", form: `ask contains "reason" if ...`, only: []Point{Call, Launch, Connect}, apply: applyAsk},
 	{name: "warn", form: `warn contains "text" if ...`, apply: applyWarn},
 	{name: "label", form: `label contains "name" if ...`, apply: applyLabel},
 	{name: "redact", form: redactForm, objects: true, only: []Point{Call, Result}, apply: applyRedact},

@@ -139,7 +139,7 @@ func (r *reader) readBuiltin(name string) {
 		return
 	}
 	r.files[builtinPrefix+name] = text
-	for _, other := range []string{"/call.rego", "/message.rego"} {
+	for _, other := range []string{"/call.rego", "/message.rego", "/connect.rego"} {
 		if text, err := policies.FS.ReadFile(name + other); err == nil {
 			r.files[builtinPrefix+name+other] = text
 		}

@@ -21,9 +21,10 @@ const (
 	Tool    Point = "tool"    // a tool definition
 	Message Point = "message" // any message, in either direction
 	Launch  Point = "launch"  // starting or connecting to a server
+	Connect Point = "connect" // a connection that a sandboxed server makes
 )
 
-var points = []Point{Call, Result, Tool, Message, Launch}
+var points = []Point{Call, Result, Tool, Message, Launch, Connect}
 
 func (p Point) packageName() string { return "mcphost." + string(p) }
 

@@ -3,6 +3,7 @@
 # description: >-
 #   Refuses a call unless each URL and host in its arguments names an allowed host.
 #   It also looks inside shell commands, and at resources on the web.
+#   In a sandbox, it also binds the connections that the server makes.
 # custom:
 #   settings:
 #     allowed_hosts:

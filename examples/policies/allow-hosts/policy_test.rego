@@ -1,6 +1,7 @@
 package allow_hosts_test
 
 import data.mcphost.call
+import data.mcphost.connect
 import data.mcphost.message
 
 hosts := ["Example.com", "*.example.org", "db.test:5432", "dev.test:*", "tls.test:443", "192.0.2.1", "[2001:db8::1]"]
@@ -165,4 +166,27 @@ test_resources_on_the_web_are_checked if {
 test_a_shell_tools_script_is_judged if {
 	count(judge({"script": "curl other.test"}, {})) == 1 with input.tool.name as "run_shell"
 	count(judge({"task": "curl other.test"}, {"command_arguments": ["task"]})) == 1
+}
+
+connecting(host, port, starting) := reasons if {
+	reasons := connect.deny with input as {"host": host, "port": port, "starting": starting}
+		with data.settings as {"allowed_hosts": array.concat(hosts, ["127.0.0.1:3000"])}
+}
+
+test_connections_to_allowed_hosts_pass if {
+	every to in [["example.com", 443], ["a.example.org", 80], ["db.test", 5432], ["2001:db8::1", 443], ["localhost", 3000]] {
+		count(connecting(to[0], to[1], false)) == 0
+	}
+}
+
+test_other_connections_are_denied if {
+	connecting("example.com", 22, false) == {"ask the user to add example.com:22 to allowed_hosts if it is needed"}
+	every to in [["other.test", 443], ["example.org", 443], ["localhost", 3001], ["2001:db8::2", 443]] {
+		count(connecting(to[0], to[1], true)) == 1
+	}
+}
+
+test_a_registry_is_reached_only_at_the_start if {
+	count(connecting("registry.npmjs.org", 443, true)) == 0
+	count(connecting("registry.npmjs.org", 443, false)) == 1
 }

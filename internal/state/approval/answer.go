@@ -91,7 +91,7 @@ func (s *Store) checkAnswer(r *Record, d Decision, who Answerer) error {
 		return nil
 	case r.Decision != Undecided:
 		return fmt.Errorf("request %s has already been answered: %s", r.ID, r.Decision)
-	case d != Once && (d != Session || r.Kind != Call):
+	case d != Once && (d != Session || r.Kind == Launch):
 		return fmt.Errorf("%q is no answer to a %s", d, r.Kind)
 	case who.Way != ByClient && !s.hasDetails(r.ID): // a prompt has its own copy
 		return fmt.Errorf("request %s: %w", r.ID, ErrUnreadable)

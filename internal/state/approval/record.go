@@ -18,6 +18,8 @@ type Kind string
 const (
 	Call   Kind = "call"
 	Launch Kind = "launch"
+	// Connect is a sandboxed server's connection. Its record has HOST:PORT in the place of a tool.
+	Connect Kind = "connection"
 )
 
 // A Decision is a person's answer.

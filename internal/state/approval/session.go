@@ -5,7 +5,7 @@ import "slices"
 // keepForSession lists an approval that a session has taken up, until that session ends.
 func (i *index) keepForSession(grant Record, wanted *Record) {
 	i.Sessions = append(i.Sessions, &Record{
-		ID: grant.ID, Kind: Call, Server: grant.Server, Folder: grant.Folder, Tool: grant.Tool, Reasons: grant.Reasons,
+		ID: grant.ID, Kind: grant.Kind, Server: grant.Server, Folder: grant.Folder, Tool: grant.Tool, Reasons: grant.Reasons,
 		Created: grant.Created, Run: grant.Run, Origins: wanted.Origins, Audit: wanted.Audit, Decision: Session, By: grant.By,
 	})
 }

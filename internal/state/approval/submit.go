@@ -34,7 +34,7 @@ func (s *Store) Submit(wanted Record, details []byte) (Record, error) {
 		i.remove(func(r *Record) bool { return r.sameSubject(&wanted) && r.Executable != wanted.Executable })
 		if grant := i.grantFor(&wanted); grant != nil {
 			result = *grant
-			i.remove(func(r *Record) bool { return r == grant && r.Kind == Call })
+			i.remove(func(r *Record) bool { return r == grant && r.Kind != Launch })
 			if grant.Decision == Session && grant.Run == wanted.Run {
 				i.keepForSession(*grant, &wanted)
 			}

@@ -38,6 +38,9 @@ func (w *encoder) entry(e *Entry) {
 	w.text(`,"approver":`, e.Approver)
 	w.text(`,"approver_issuer":`, e.ApproverIssuer)
 	w.rules(&e.Rules)
+	if e.Sandbox != nil {
+		w.value(`,"sandbox":`, e.Sandbox)
+	}
 	w.text(`,"code":`, e.Code)
 	w.text(`,"limit":`, e.Limit)
 	w.text(`,"outcome":`, e.Outcome)

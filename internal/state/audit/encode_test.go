@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"testing"
 	"time"
+
+	"github.com/mcphost/mcphost/internal/state"
 )
 
 // fill sets every field, so that one which the encoder does not know shows up.
@@ -27,6 +29,8 @@ func fill(v reflect.Value, text string) {
 		*p = map[string]int{text: 1, "b": 2}
 	case *[]Source:
 		*p = []Source{{text, text}}
+	case **state.Sandbox:
+		*p = &state.Sandbox{Mode: text, Boundaries: []string{text}}
 	case *[]byte:
 	default:
 		for _, field := range v.Fields() {

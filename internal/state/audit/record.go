@@ -5,6 +5,8 @@ package audit
 import (
 	"slices"
 	"time"
+
+	"github.com/mcphost/mcphost/internal/state"
 )
 
 const version = 1
@@ -33,6 +35,8 @@ type Record struct {
 	ApproverIssuer string `json:"approver_issuer,omitempty"`
 
 	Rules Rules `json:"rules,omitzero"`
+
+	Sandbox *state.Sandbox `json:"sandbox,omitempty"` // of a launch
 
 	// Of a refusal.
 	Code    string `json:"code,omitempty"`

@@ -14,6 +14,7 @@ const (
 	EventWarning   = "warning"
 	EventPin       = "pin"
 	EventReload    = "reload"
+	EventSandbox   = "sandbox"
 )
 
 // The verdicts. docs/reference/audit.md says which each event has.
@@ -44,7 +45,7 @@ const (
 var (
 	Events = []string{
 		EventLaunch, EventExit, EventCall, EventResult, EventApproval, EventAnswer, EventRefusal,
-		EventRedaction, EventLimit, EventWarning, EventPin, EventReload,
+		EventRedaction, EventLimit, EventWarning, EventPin, EventReload, EventSandbox,
 	}
 	Verdicts = []string{
 		VerdictStarted, VerdictRefused, VerdictForwarded, VerdictAsked, VerdictWithdrawn, VerdictDelivered, VerdictError,

@@ -79,6 +79,11 @@ func (r *Reporter) Count(tools Tools) {
 	r.change(writeDelay, func(report *Report) { report.Tools = &tools })
 }
 
+// Confine notes the sandbox of the run that starts.
+func (r *Reporter) Confine(sandbox *state.Sandbox) {
+	r.change(writeDelay, func(report *Report) { report.Sandbox = sandbox })
+}
+
 // Stderr notes a line that the server has written.
 func (r *Reporter) Stderr(line string) {
 	if len(line) > maxLineBytes {

@@ -32,6 +32,7 @@ const (
 	Misconfigured   Category = "misconfigured"
 	CannotRun       Category = "cannot_run"
 	LaunchRefused   Category = "launch_refused"
+	NoSandbox       Category = "no_sandbox"
 	Exited          Category = "exited"
 	Unresponsive    Category = "unresponsive"
 	PastLimit       Category = "limit"
@@ -44,6 +45,7 @@ var hints = map[Category]string{
 	Misconfigured:   "correct its entry in the config file, then restart the client",
 	CannotRun:       "install the command, or give its absolute path in the config",
 	LaunchRefused:   "approve the launch, or change the policy or sha256 that refuses it",
+	NoSandbox:       "correct its grants, or run mcphost sandbox check to see what this system lacks",
 	Exited:          "run its command by hand to see why it fails",
 	Unresponsive:    "check that it speaks MCP, and is not waiting for input",
 	PastLimit:       "raise the limit, if you trust the server",
@@ -57,16 +59,17 @@ func (c Category) Hint() string { return hints[c] }
 
 // A Report is one run of one server. Its texts must hold no secrets.
 type Report struct {
-	Server   state.Server `json:"server"`
-	Origin   string       `json:"origin,omitempty"` // the file that defines it
-	Audit    string       `json:"audit,omitempty"`  // the file of its audit log, if the user has named one
-	PID      int          `json:"pid"`              // of mcphost
-	State    State        `json:"state"`
-	Since    time.Time    `json:"since"`
-	Restarts int          `json:"restarts"`
-	Tools    *Tools       `json:"tools,omitempty"` // nil until they are listed
-	Failure  *Failure     `json:"failure,omitempty"`
-	Stderr   []string     `json:"stderr,omitempty"` // its last lines
+	Server   state.Server   `json:"server"`
+	Origin   string         `json:"origin,omitempty"` // the file that defines it
+	Audit    string         `json:"audit,omitempty"`  // the file of its audit log, if the user has named one
+	PID      int            `json:"pid"`              // of mcphost
+	State    State          `json:"state"`
+	Since    time.Time      `json:"since"`
+	Restarts int            `json:"restarts"`
+	Tools    *Tools         `json:"tools,omitempty"` // nil until they are listed
+	Sandbox  *state.Sandbox `json:"sandbox,omitempty"`
+	Failure  *Failure       `json:"failure,omitempty"`
+	Stderr   []string       `json:"stderr,omitempty"` // its last lines
 }
 
 // Tools counts a server's tools.

@@ -23,12 +23,17 @@ func Start(command proctree.Command, bounds wire.Stats, drain func(io.Reader)) (
 	if err != nil {
 		return nil, err
 	}
+	return Attach(tree, bounds, drain), nil
+}
+
+// Attach is Start for a tree that is running already.
+func Attach(tree *proctree.Tree, bounds wire.Stats, drain func(io.Reader)) *Server {
 	s := &Server{wire.NewStream(tree.Stdout, tree.Stdin, bounds), tree, make(chan struct{})}
 	go func() {
 		defer close(s.drained)
 		drain(tree.Stderr)
 	}()
-	return s, nil
+	return s
 }
 
 // Close ends the process tree and returns the server's exit status. What the

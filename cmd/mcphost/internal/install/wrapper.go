@@ -85,8 +85,22 @@ func (w *Wrapper) flagsFor(name string) []string {
 }
 
 func (w *Wrapper) remoteFlagsFor(name string) []string {
+	flags := withoutSandbox(w.flagsFor(name))
 	if w.AllowHTTP {
-		return append(w.flagsFor(name), "--allow-http")
+		return append(flags, "--allow-http")
 	}
-	return w.flagsFor(name)
+	return flags
+}
+
+// withoutSandbox drops the flags that a remote server would be refused with.
+func withoutSandbox(flags []string) (rest []string) {
+	for i := 0; i < len(flags); i++ {
+		switch {
+		case !strings.HasPrefix(flags[i], "--sandbox"):
+			rest = append(rest, flags[i])
+		case !strings.Contains(flags[i], "="):
+			i++ // its value
+		}
+	}
+	return rest
 }

@@ -144,6 +144,7 @@ func factsOf(steps []audit.Entry) (facts [][2]string) {
 			{"Session", e.Session},
 			{"User", joinPresent("@", e.User, e.Host)},
 			{"Approval", e.ApprovalID},
+			{"Sandbox", e.Sandbox.String()},
 			{"Rules digest", e.Rules.Digest},
 			{"mcphost", e.Release},
 		}

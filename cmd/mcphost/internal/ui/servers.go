@@ -23,6 +23,7 @@ type runView struct {
 	Since    time.Time     `json:"since"`
 	Restarts int           `json:"restarts"`
 	Tools    *status.Tools `json:"tools"`
+	Sandbox  string        `json:"sandbox"`
 	Changes  int           `json:"changes"`
 	Failure  *failureView  `json:"failure"`
 }
@@ -63,7 +64,7 @@ func (s *Server) servers(*http.Request) (any, error) {
 func viewRun(run status.Run, changes int) runView {
 	view := runView{
 		Server: viewServer(run.Server), Origin: oplog.Visible(run.Origin), State: oplog.Visible(string(run.State)),
-		Since: run.Since, Restarts: run.Restarts, Tools: run.Tools, Changes: changes,
+		Since: run.Since, Restarts: run.Restarts, Tools: run.Tools, Changes: changes, Sandbox: oplog.Visible(run.Sandbox.String()),
 	}
 	if f := run.Failure; f != nil {
 		view.Failure = &failureView{f.Time, oplog.Visible(f.Message), f.Category.Hint()}

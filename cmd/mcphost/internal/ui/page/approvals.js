@@ -14,6 +14,9 @@ function effect(request) {
   if (request.kind === "launch") {
     return isHeld(request) ? "Approving starts the server." : "Approving starts nothing now. The server may start the next time it is asked to.";
   }
+  if (request.kind === "connection") {
+    return isHeld(request) ? "Approving lets the server connect." : "Approving connects nothing now. The server may connect the next time it tries.";
+  }
   if (isHeld(request)) return "Approving lets it run.";
   if (request.phase === "prompted") return "Approving here runs nothing until the client repeats the call, as it does when its prompt is answered.";
   if (request.phase === "covered") return "A session approval already lets this client repeat it, whatever you answer here.";
@@ -30,14 +33,14 @@ function standing(request) {
 
 function approved(how, request) {
   if (isHeld(request)) return `Approved${how}.`;
-  let next = request.kind === "call" ? "ask the agent to repeat the call" : "start the server again";
+  let next = request.kind === "launch" ? "start the server again" : "ask the agent to repeat the call";
   if (request.phase === "prompted") next = "the client must repeat the call";
   return `Approved${how}. Nothing has run: ${next}.`;
 }
 
 export async function approvalCard(request) {
   const path = `approvals/${request.id}`;
-  const isCall = request.kind === "call";
+  const isConnection = request.kind === "connection";
   let details = await get(path);
   const box = element("div", "box", reviewParts(details.text));
   const cutNotice = () => details.text.match(/\n(CUT: .*)$/)?.[1] ?? "";
@@ -64,22 +67,22 @@ export async function approvalCard(request) {
 
   const barred = (current) => details.damaged || current.barred;
   const once = { style: "primary", path: `${path}/once`, barred };
-  const approvals = isCall
+  const approvals = request.kind !== "launch"
     ? [
-        { ...once, label: "Approve once", done: done(" once") },
+        isConnection ? { ...once, label: "Approve for 10 minutes", done: done(" for 10 minutes") } : { ...once, label: "Approve once", done: done(" once") },
         {
           label: "Approve for session", path: `${path}/session`, done: done(" for the session"),
-          hint: "This tool, for these reasons, with any arguments, until its client disconnects",
+          hint: `${isConnection ? "This host and port" : "This tool, for these reasons, with any arguments"}, until its client disconnects`,
           barred: (current) => barred(current) || current.phase === "orphaned",
         },
       ]
     : [{ ...once, label: "Approve", done: done(""), hint: "Until the command, folder, environment's names or executable changes" }];
   return new Card(request, {
-    title: `${request.kind} of ${request.tool || request.server.name}`,
+    title: `${request.kind} ${isConnection ? "to" : "of"} ${request.tool || request.server.name}`,
     body: [
       head(request.kind, request.tool, request),
       element("ul", "reasons", ...request.reasons.map((reason) => element("li", "", reason))),
-      element("h4", "", isCall ? "Arguments" : "What will run"),
+      element("h4", "", { call: "Arguments", connection: "The connection" }[request.kind] ?? "What will run"),
       box,
       cut,
       facts([["Command", request.server.command], ["Folder", request.folder], ["Id", request.id]]),
@@ -108,6 +111,7 @@ export async function ending(request) {
 function extent(grant) {
   if (grant.kind === "launch") return "It may start until its command, folder, environment's names or executable changes.";
   const forSession = grant.decision === "session" && grant.phase !== "orphaned";
+  if (grant.kind === "connection") return `The server may connect there ${forSession ? "until its client disconnects" : "for 10 minutes from its next try"}.`;
   if (!forSession) return `This very call may run once, within ${timeUntil(grant.expires)}.`;
   const condition = grant.expires ? `, if that client calls it within ${timeUntil(grant.expires)}` : "";
   return `It may run with any arguments until its client disconnects${condition}.`;

@@ -13,7 +13,7 @@ function runCard(run) {
     element("div", "head", element("h3", "", element("bdi", "", run.server.name)),
       run.changes > 0 && element("span", "tag warn", counted(run.changes, "change")), element("span", `tag ${tones[run.state] ?? ""}`, run.state)),
     run.failure && element("p", "note", clock(run.failure.time), " ", element("bdi", "", run.failure.message), run.failure.hint && element("div", "", `Next: ${run.failure.hint}.`)),
-    facts([["Command", run.server.command], ["Offers", tools], ["Restarts", run.restarts > 0 && String(run.restarts)], ["Since", clock(run.since)], ["Defined in", run.origin]]));
+    facts([["Command", run.server.command], ["Offers", tools], ["Sandbox", run.sandbox], ["Restarts", run.restarts > 0 && String(run.restarts)], ["Since", clock(run.since)], ["Defined in", run.origin]]));
 }
 
 export async function showServers() {

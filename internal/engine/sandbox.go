@@ -1,0 +1,229 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcphost/mcphost/internal/config"
+	"github.com/mcphost/mcphost/internal/guard"
+	"github.com/mcphost/mcphost/internal/opa"
+	"github.com/mcphost/mcphost/internal/state"
+	"github.com/mcphost/mcphost/internal/transport/sandbox/egress"
+	"github.com/mcphost/mcphost/internal/transport/stdio"
+	"github.com/mcphost/mcphost/internal/wire"
+	"github.com/mcphost/mcphost/proctree"
+)
+
+// This file puts one run of a server in its sandbox, and connects the sandbox to the guard.
+
+// A confinement is the sandbox of one run, from before the launch is judged until the run ends.
+type confinement struct {
+	mode    string
+	guard   *guard.Guard
+	gateway *egress.Gateway
+	sandbox interface {
+		Start() (*proctree.Tree, error)
+	}
+}
+
+// A sandboxError says why a server cannot be confined as it was asked to be.
+type sandboxError struct{ cause error }
+
+func (e sandboxError) Error() string {
+	return "the server was not started, since it cannot be sandboxed: " + e.cause.Error()
+}
+
+// prepareSandbox starts nothing. It returns nil for a server that has no sandbox.
+func (d *dialer) prepareSandbox(ctx context.Context, executable string) (_ *confinement, err error) {
+	server := d.server
+	if !server.Sandboxed() {
+		return nil, nil
+	}
+	c := &confinement{mode: server.Sandbox.Mode, guard: d.member.guard}
+	private, err := privateFolder(server, d.member.caller)
+	if err != nil {
+		return nil, err
+	}
+	if c.gateway, err = d.newGateway(ctx, c); err != nil {
+		return nil, err
+	}
+	return nil, errors.Join(errors.New("this build cannot confine a server to "+private), c.close())
+}
+
+func (d *dialer) newGateway(ctx context.Context, c *confinement) (*egress.Gateway, error) {
+	server := d.server
+	options := egress.Config{
+		Learn: c.learns(), Command: server.Command, Env: server.Env, Log: d.log, Report: c.reportConnection,
+		Judge: func(r egress.Request) egress.Verdict { return c.judge(ctx, r) },
+	}
+	for _, text := range server.Sandbox.Net {
+		grant, err := egress.ParseGrant(text)
+		if err != nil {
+			return nil, err
+		}
+		options.Grants = append(options.Grants, grant)
+	}
+	for _, name := range slices.Sorted(maps.Keys(server.Sandbox.Secrets)) {
+		secret, err := egress.ParseSecret(name, server.Sandbox.Secrets[name])
+		if err != nil {
+			return nil, err
+		}
+		options.Secrets = append(options.Secrets, secret)
+	}
+	return egress.New(options)
+}
+
+// privateFolder holds a server's home. It outlasts a new version in the command. No two
+// callers share one, and a project's server cannot pose as another to get at that one's.
+func privateFolder(server *config.Server, caller wire.Caller) (string, error) {
+	folder, err := state.Folder()
+	if err != nil {
+		return "", err
+	}
+	owner := []string{server.PinID, "", ""}
+	if !caller.IsLocal() {
+		owner[1] = caller.Key()
+	}
+	if server.Source == "project" {
+		owner[2] = server.Origin[:strings.LastIndexByte(server.Origin, ':')]
+	}
+	return filepath.Abs(filepath.Join(folder, "homes", state.Digest(owner...)[:20]))
+}
+
+func (c *confinement) learns() bool { return c.mode == config.SandboxLearn }
+
+// describe returns nil for a nil confinement.
+func (c *confinement) describe() *state.Sandbox {
+	if c == nil {
+		return nil
+	}
+	described := &state.Sandbox{Mode: c.mode, Boundaries: []string{}}
+	return described
+}
+
+func (c *confinement) close() error {
+	if c == nil {
+		return nil
+	}
+	return c.gateway.Close()
+}
+
+// A confinedServer ends its sandbox after its process tree.
+type confinedServer struct {
+	*stdio.Server
+	confinement *confinement
+}
+
+func (s confinedServer) Close() (int, error) {
+	status, err := s.Server.Close()
+	return status, errors.Join(err, s.confinement.close())
+}
+
+// startConfined closes c if it fails.
+func (d *dialer) startConfined(c *confinement) (wire.Server, error) {
+	if c.learns() && !d.saidLearns {
+		d.saidLearns = true
+		d.engine.notices.Warn(fmt.Sprintf("sandbox: %s is NOT confined, since the mode is learn; when it has done its work, run: mcphost sandbox suggest %[1]s", d.server.Name))
+	}
+	d.member.guard.SandboxStarted(c.gateway)
+	tree, err := c.sandbox.Start()
+	if err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	d.member.status.Confine(c.describe())
+	return confinedServer{stdio.Attach(tree, d.server.Limits.Bounds(), d.drainStderr), c}, nil
+}
+
+func (c *confinement) judge(ctx context.Context, r egress.Request) egress.Verdict {
+	wait, refusal := c.guard.Connect(ctx, guard.Connection{Host: r.Host, Port: r.Port, Starting: r.Starting, Ask: r.Ask, Opens: r.Stage == egress.Connect})
+	switch {
+	case refusal != nil:
+		return egress.Verdict{Deny: refusal.Summary()}
+	case wait == nil:
+		return egress.Verdict{Approved: true}
+	}
+	return egress.Verdict{Wait: func(ctx context.Context) error {
+		if refusal := wait(ctx); refusal != nil {
+			return errors.New(refusal.Summary())
+		}
+		return nil
+	}}
+}
+
+func (c *confinement) reportConnection(e egress.Event) {
+	c.guard.Denied(guard.Denial{
+		Action: "connect to", Target: e.Target(), Reason: e.Reason, Flag: "--sandbox-net", Grant: e.Grant, Routine: e.Outcome == egress.Closed,
+	})
+}
+
+// checkSandboxes has the library hold its policies, now and at each reload, to the servers' sandboxes.
+func (e *Engine) checkSandboxes() error {
+	e.library.servers = slices.DeleteFunc(e.servers(), func(server config.Server) bool { return e.isOwn(&server) })
+	return e.library.checkConnectRules()
+}
+
+// checkConnectRules refuses rules in mcphost.connect that nothing would apply to a server.
+func (l *library) checkConnectRules() error {
+	var errs []error
+	for _, server := range l.servers {
+		if server.Sandbox.Mode == config.SandboxOn {
+			continue
+		}
+		policies := l.setFor(server)
+		if server.Sandbox.Mode == config.SandboxLearn { // which must not lift an administrator's rules
+			managed, _ := policies.Layers()
+			policies = cmp.Or(managed, opa.Join())
+		}
+		switch sources := strings.Join(policies.NeedsSandbox(), ", "); {
+		case sources == "":
+		case server.Remote != nil:
+			errs = append(errs, fmt.Errorf("%s has rules in mcphost.connect, which cannot bind the remote server %s; give that policy only to servers in a sandbox", sources, server.Name))
+		default:
+			errs = append(errs, fmt.Errorf("%s has rules in mcphost.connect, which need a sandbox, and %s is not confined; add --sandbox-net HOST or a \"sandbox\" in its config, or give that policy only to servers in a sandbox", sources, server.Name))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// warnOfSandboxes says where a sandbox does less than it seems to.
+func (e *Engine) warnOfSandboxes() {
+	for _, server := range e.library.servers {
+		if server.Remote != nil && server.Sandbox.Active() && e.library.setFor(server).NeedsSandbox() != nil {
+			e.notices.Warn(server.Name + " is remote, so the rules in mcphost.connect do not bind it")
+		}
+		if !server.Sandboxed() || server.Sandbox.Mode != config.SandboxOn || server.AllowOwnFiles {
+			continue
+		}
+		for _, file := range e.loadedFiles() {
+			if grant := grantAround(file, server.Sandbox.Write); grant != "" {
+				e.notices.Warn(fmt.Sprintf("sandbox: %s may write %s, and so could change %s, which mcphost relies on; move that file, or grant less", server.Name, grant, file))
+			}
+		}
+	}
+}
+
+// grantAround returns the grant that covers a file outside mcphost's own folders, or "".
+func grantAround(file string, grants []string) string {
+	contains := func(folder string) bool {
+		inner, err := filepath.Rel(realPath(folder), realPath(file))
+		return err == nil && filepath.IsLocal(inner)
+	}
+	if i := slices.IndexFunc(grants, contains); i >= 0 && !slices.ContainsFunc(privateFiles(), contains) {
+		return grants[i]
+	}
+	return ""
+}
+
+func realPath(path string) string {
+	path, _ = filepath.Abs(path) // without a working folder, it is inside nothing
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
