@@ -68,7 +68,7 @@ func (t *trialReporter) add(r engine.TrialReport) error {
 	} else {
 		describeTrial(&text, r)
 	}
-	report := anyMarker.ReplaceAllStringFunc(text.String(), t.numberMarker)
+	report := numberMarkers(text.String(), t.numberOf)
 	if t.asJSON {
 		report = oplog.JSON(report)
 	}
@@ -78,19 +78,33 @@ func (t *trialReporter) add(r engine.TrialReport) error {
 	return printText(t.out, report)
 }
 
-// numberMarker replaces the digits of a secret's marker. A trial's key is known to
+// numberMarkers replaces the digits of each secret's marker. A trial's key is known to
 // all, so they would let anyone who reads the output test a guess.
-func (t *trialReporter) numberMarker(marker string) string {
-	if strings.HasPrefix(marker, "[REDACTED:plugin.") {
-		return marker
-	}
+func numberMarkers(text string, number func(marker string) int) string {
+	return anyMarker.ReplaceAllStringFunc(text, func(marker string) string {
+		if strings.HasPrefix(marker, "[REDACTED:plugin.") {
+			return marker
+		}
+		return fmt.Sprintf("%s:%016d]", marker[:strings.LastIndexByte(marker, ':')], number(marker))
+	})
+}
+
+func (t *trialReporter) numberOf(marker string) int {
 	if t.markers == nil {
 		t.markers = map[string]int{}
 	}
 	if t.markers[marker] == 0 {
 		t.markers[marker] = len(t.markers) + 1
 	}
-	return fmt.Sprintf("%s:%016d]", marker[:strings.LastIndexByte(marker, ':')], t.markers[marker])
+	return t.markers[marker]
+}
+
+// A trialLog gives all markers of secrets the number 0, so that logging does not change the output.
+type trialLog struct{ io.Writer }
+
+func (l trialLog) Write(lines []byte) (int, error) {
+	_, err := io.WriteString(l.Writer, numberMarkers(string(lines), func(string) int { return 0 }))
+	return len(lines), err
 }
 
 func describeTrial(text *strings.Builder, r engine.TrialReport) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -55,10 +56,13 @@ output is not the expected one. It is 2 if a plugin does not load.`,
 				return err
 			}
 		}
+		if term.IsTerminal(int(os.Stdin.Fd())) {
+			logTo(cmd).Info("type one JSON-RPC message on each line, or give a file of them with < FILE")
+		}
 		// A read of stdin cannot be interrupted; after a signal, the process's exit ends it.
 		done := make(chan error, 1)
 		go func() {
-			done <- engine.TryPlugins(cmd.Context(), plan, engine.Options{Log: os.Stderr}, *server, asUTF8(cmd.InOrStdin()), report.add)
+			done <- engine.TryPlugins(cmd.Context(), plan, engine.Options{Log: trialLog{os.Stderr}}, *server, asUTF8(cmd.InOrStdin()), report.add)
 		}()
 		select {
 		case err = <-done:

@@ -56,6 +56,7 @@ func testPluginRun(t *testing.T, a *author) {
 			t.Fatalf("got:\n%s", output)
 		}
 		const marker = "[REDACTED:github-pat:0000000000000001]"
+		wantText(t, output, "p.wasm: [REDACTED:github-pat:0000000000000000]\n", "p.wasm: [REDACTED:github-pat:0000000000000000]!\n")
 		wantText(t, string(reports[0].Message), marker+"!!")
 		wantText(t, string(reports[1].Message), marker+"!!")
 		wantText(t, string(reports[1].Facts), `"first":{"masked":false,"text":"`+marker+`"}`, `"p":{"masked":true,"text":"`+marker+`!"}`)

@@ -60,10 +60,18 @@ func Get(ctx context.Context, source, pin string) (Module, error) {
 	default:
 		return m, nil
 	}
+	return Module{}, fmt.Errorf("cannot add %s: %w", withoutSecrets(source), err)
+}
+
+func withoutSecrets(source string) string {
 	if isURL(source) {
-		source = secrets.MaskURL(source)
+		return secrets.MaskURL(source)
 	}
-	return Module{}, fmt.Errorf("cannot add %s: %w", source, err)
+	source = strings.TrimPrefix(source, "oci://")
+	if at := strings.LastIndexByte(source, '@'); at < strings.LastIndexByte(source, '/') { // so it starts no digest
+		return source[at+1:]
+	}
+	return source
 }
 
 func get(ctx context.Context, source string) (Module, error) {

@@ -132,6 +132,7 @@ func TestWhatIsNoSource(t *testing.T) {
 	for _, source := range []string{"head", "head.wasm", "team/head:1", "./head.wasm", "../a/head.wasm", "/tmp/head.wasm", "file:///head.wasm", "https://"} {
 		wantRefused(t, source, "", "a source is an https URL")
 	}
+	wantRefused(t, "me:"+rand.Text()+"@localhost/head", "", "cannot add localhost/head: a source is")
 	wantRefused(t, "./fetch.go", "", "already on this machine")
 }
 
