@@ -21,12 +21,22 @@ type Command struct {
 	Env []string
 	// Dir is the working folder; empty means this process's.
 	Dir string
+
+	// ExtraFiles become the root's descriptors from 3 on. Linux only.
+	ExtraFiles []*os.File
+	// Namespaces holds the CLONE_NEW flags of the namespaces that the root
+	// starts in. In a new user namespace it keeps its ids, and has the
+	// capabilities to set up mounts and the network. Linux only.
+	Namespaces uintptr
 }
 
 // complete checks c and fills in its defaults.
 func (c Command) complete() (Command, error) {
 	if c.Path == "" {
 		return c, errNotFound
+	}
+	if runtime.GOOS != "linux" && (len(c.ExtraFiles) > 0 || c.Namespaces != 0) {
+		return c, errors.New("extra files and namespaces need Linux")
 	}
 	if len(c.Args) == 0 {
 		c.Args = []string{c.Path}

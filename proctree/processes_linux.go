@@ -41,13 +41,14 @@ type kept struct {
 
 func launch(cmd Command, files stdio) (processes, error) {
 	_, _ = unix.FcntlInt(files[1].Fd(), unix.F_SETPIPE_SZ, stdoutCapacity)
-	p, err := startKeeper(files)
+	p, err := startKeeper(files, cmd.ExtraFiles)
 	if err != nil {
 		// Flattened, so that a missing /proc does not read as "command not found".
 		return nil, errors.New("starting its keeper: " + err.Error())
 	}
 	errno, err := control.Launch(p.control, control.Request{
 		Path: cmd.Path, Dir: cmd.Dir, Args: cmd.Args, Env: cmd.Env, Ignored: keeper.IgnoredSignals(),
+		ExtraFiles: len(cmd.ExtraFiles), Namespaces: cmd.Namespaces,
 	})
 	if err == nil && errno == 0 {
 		return p, nil
@@ -60,7 +61,7 @@ func launch(cmd Command, files stdio) (processes, error) {
 	return nil, explainExecError(cmd.Path, errno)
 }
 
-func startKeeper(files stdio) (*kept, error) {
+func startKeeper(files stdio, extra []*os.File) (*kept, error) {
 	if err := keeper.CheckProc(); err != nil {
 		return nil, err
 	}
@@ -72,7 +73,7 @@ func startKeeper(files stdio) (*kept, error) {
 	defer keeperEnd.Close()
 	process, err := os.StartProcess("/proc/self/exe", []string{keeper.Name}, &os.ProcAttr{
 		Env:   keeperEnvironment(),
-		Files: append(files[:], keeperEnd),
+		Files: append(append(files[:], keeperEnd), extra...),
 		// A session of its own shields it from signals to our process group,
 		// and marks the tree in case the keeper is lost.
 		Sys: &syscall.SysProcAttr{Setsid: true},

@@ -20,6 +20,9 @@ type Request struct {
 	Args, Env []string
 	// Ignored has bit N-1 set if the root is to ignore signal N.
 	Ignored uint64
+	// ExtraFiles counts the descriptors that follow the keeper's control socket.
+	ExtraFiles int
+	Namespaces uintptr
 }
 
 // IgnoredSignals lists the signals in r.Ignored.
@@ -41,6 +44,7 @@ func Launch(control io.ReadWriter, request Request) (syscall.Errno, error) {
 			message = append(appendNumber(message, len(text)), text...)
 		}
 	}
+	message = appendNumber(appendNumber(message, request.ExtraFiles), int(request.Namespaces))
 	if _, err := control.Write(append(appendNumber(nil, len(message)), message...)); err != nil {
 		return 0, err
 	}
@@ -87,7 +91,10 @@ func ReadRequest(control io.Reader) (request Request, err error) {
 	head, message := cutList(message)
 	request.Path, request.Dir = head[0], head[1]
 	request.Args, message = cutList(message)
-	request.Env, _ = cutList(message)
+	request.Env, message = cutList(message)
+	request.ExtraFiles, message = cutNumber(message)
+	namespaces, _ := cutNumber(message)
+	request.Namespaces = uintptr(namespaces)
 	request.Ignored, err = strconv.ParseUint(head[2], 16, 64)
 	return request, err
 }

@@ -31,7 +31,6 @@ func run() int {
 		os.Stderr.WriteString(Name + " is not meant to be run directly\n")
 		return 2
 	}
-	closeInherited()
 	k := &keeper{
 		control:     os.NewFile(controlFD, "owner"),
 		childExited: make(chan os.Signal, 1),
@@ -41,6 +40,8 @@ func run() int {
 	if err != nil {
 		return 1
 	}
+	lastFD := controlFD + request.ExtraFiles
+	closeInherited(lastFD)
 	k.handleSignals(request)
 	if k.root, err = startRoot(request); err != nil {
 		errno, _ := errors.AsType[syscall.Errno](err)
@@ -49,7 +50,7 @@ func run() int {
 		return 1
 	}
 	holdOutputOpen()
-	letGo()
+	letGo(lastFD)
 	k.report(0)
 	k.keep()
 	k.report(0)
@@ -65,11 +66,13 @@ func startedByOwner() bool {
 
 // closeInherited drops the descriptors that leaked into the owner from its
 // parent. Those of the Go runtime are told apart by close-on-exec.
-func closeInherited() {
-	syscall.CloseOnExec(controlFD)
+func closeInherited(lastFD int) {
+	for fd := controlFD; fd <= lastFD; fd++ {
+		syscall.CloseOnExec(fd)
+	}
 	for _, fd := range numbersIn("/proc/self/fd") {
 		flags, _, errno := syscall.Syscall(syscall.SYS_FCNTL, uintptr(fd), syscall.F_GETFD, 0)
-		if fd > controlFD && errno == 0 && flags&syscall.FD_CLOEXEC == 0 {
+		if fd > lastFD && errno == 0 && flags&syscall.FD_CLOEXEC == 0 {
 			syscall.Close(fd)
 		}
 	}
@@ -90,13 +93,20 @@ func startRoot(request control.Request) (int, error) {
 	if _, _, errno := syscall.RawSyscall(syscall.SYS_PRCTL, prSetChildSubreaper, 1, 0); errno != 0 {
 		return 0, errno
 	}
-	return syscall.ForkExec(request.Path, request.Args, &syscall.ProcAttr{
+	attr := &syscall.ProcAttr{
 		Dir:   request.Dir,
 		Env:   request.Env,
 		Files: []uintptr{0, 1, 2},
 		// In a group of its own, a script's "kill 0" misses the keeper.
-		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL},
-	})
+		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, Cloneflags: request.Namespaces},
+	}
+	for i := range request.ExtraFiles {
+		attr.Files = append(attr.Files, uintptr(controlFD+1+i))
+	}
+	if request.Namespaces&syscall.CLONE_NEWUSER != 0 {
+		return startInUserNamespace(request, attr)
+	}
+	return syscall.ForkExec(request.Path, request.Args, attr)
 }
 
 // holdOutputOpen keeps a reader on stdout and stderr. Otherwise a process that
@@ -109,9 +119,11 @@ func holdOutputOpen() {
 
 // letGo releases what the keeper held only to pass on to the root, and takes
 // a name that is clearer in ps than "exe".
-func letGo() {
-	for fd := range 3 {
-		syscall.Close(fd)
+func letGo(lastFD int) {
+	for fd := range lastFD + 1 {
+		if fd != controlFD {
+			syscall.Close(fd)
+		}
 	}
 	_ = syscall.Chdir("/")
 	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0)
