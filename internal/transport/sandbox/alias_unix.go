@@ -1,0 +1,28 @@
+//go:build linux
+
+package sandbox
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"syscall"
+)
+
+// shortAlias returns a link to folder with a short path, or folder if it cannot
+// make one. The link grants nothing, since the sandbox judges where it leads.
+func shortAlias(folder string) string {
+	links := fmt.Sprintf("/tmp/mcphost-%d", os.Geteuid())
+	_ = os.Mkdir(links, 0o700)
+	info, err := os.Lstat(links)
+	if err != nil || info.Mode() != os.ModeDir|0o700 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return folder
+	}
+	digest := sha256.Sum256([]byte(folder))
+	alias := fmt.Sprintf("%s/%x", links, digest[:8])
+	_ = os.Symlink(folder, alias)
+	if target, _ := os.Readlink(alias); target != folder {
+		return folder
+	}
+	return alias
+}

@@ -1,0 +1,36 @@
+package sandbox
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/mcphost/mcphost/proctree"
+)
+
+func TestAShellReachesOnlyItsGrants(t *testing.T) {
+	if err := thisSystem().supports(false); err != nil {
+		t.Skip(err)
+	}
+	bare := thisSystem()
+	bare.noNamespaces = errors.New("denied")
+	for _, sys := range []system{thisSystem(), bare} {
+		dir := t.TempDir()
+		_ = os.WriteFile(dir+"/decoy", []byte("decoy"), 0o600)
+		s, err := prepare(Spec{Write: []string{dir + "/out"}, Private: filepath.Join(dir, "own/p"), Hidden: []string{dir + "/own"}},
+			proctree.Command{Path: "/bin/sh", Args: []string{"sh", "-c", "cat decoy; echo a >out/a; echo b >~/b; cat out/a ~/b; exit 3"}, Dir: dir, Env: []string{"PATH=/usr/bin:/bin"}}, sys)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tree, err := s.Start()
+		if err != nil {
+			t.Fatal(err)
+		}
+		out, _ := io.ReadAll(tree.Stdout)
+		if problems, _ := io.ReadAll(tree.Stderr); string(out) != "a\nb\n" || tree.Wait() != 3 {
+			t.Errorf("%v: %s%s", s.Boundaries(), out, problems)
+		}
+	}
+}
