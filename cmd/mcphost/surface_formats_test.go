@@ -19,23 +19,24 @@ import (
 // its package and type, and each other package that writes files. In a sample's
 // path, N stands for the version.
 var storedFormats = map[string]struct{ name, sample string }{
-	"internal/state/approval Details":        {"approval details", "internal/state/approval/testdata/details-vN.json"},
-	"internal/state/approval index":          {"approval index", "internal/state/approval/testdata/index-vN.json"},
-	"internal/state/audit":                   {"audit log", "internal/state/audit/testdata/vN.jsonl"},
-	"internal/state/audit position":          {"audit cursor", "internal/state/audit/testdata/cursor-vN.json"},
-	"internal/fleet BundleStatus":            {"bundle status", "internal/fleet/testdata/bundle-vN.json"},
-	"internal/fleet enrolment":               {"enrolment for reports", "internal/fleet/testdata/enrolment-vN.json"},
-	"internal/config grant":                  {"project trust", "internal/config/testdata/trust-vN.json"},
-	"internal/transport/credentials record":  {"sign-in tokens", "internal/transport/credentials/testdata/vN.json"},
-	"internal/engine":                        {"debug log", "internal/engine/testdata/debug-vN.jsonl"},
-	"internal/transport/local answers":       {"lazy server's answers", "internal/transport/local/testdata/answers-vN.json"},
-	"cmd/mcphost/internal/install originals": {"entries before install", "cmd/mcphost/internal/install/testdata/originals-vN.json"},
-	"cmd/mcphost/internal/install additions": {"additions for a hook", "cmd/mcphost/internal/install/testdata/additions-vN.json"},
-	"internal/state/pin record":              {"pins", "internal/state/pin/testdata/vN.json"},
-	"internal/state/recording":               {"recording", "internal/engine/testdata/recording-vN.jsonl"},
-	"internal/guard/history labelFile":       {"session labels", "internal/guard/history/testdata/labels-vN.json"},
-	"internal/state keyRecord":               {"key", "internal/state/testdata/key-vN.json"},
-	"internal/state/status Report":           {"status", "internal/state/status/testdata/vN"},
+	"internal/state/approval Details":           {"approval details", "internal/state/approval/testdata/details-vN.json"},
+	"internal/state/approval index":             {"approval index", "internal/state/approval/testdata/index-vN.json"},
+	"internal/state/audit":                      {"audit log", "internal/state/audit/testdata/vN.jsonl"},
+	"internal/state/audit position":             {"audit cursor", "internal/state/audit/testdata/cursor-vN.json"},
+	"internal/fleet BundleStatus":               {"bundle status", "internal/fleet/testdata/bundle-vN.json"},
+	"internal/fleet enrolment":                  {"enrolment for reports", "internal/fleet/testdata/enrolment-vN.json"},
+	"internal/config grant":                     {"project trust", "internal/config/testdata/trust-vN.json"},
+	"internal/transport/credentials record":     {"sign-in tokens", "internal/transport/credentials/testdata/vN.json"},
+	"internal/engine":                           {"debug log", "internal/engine/testdata/debug-vN.jsonl"},
+	"internal/transport/local answers":          {"lazy server's answers", "internal/transport/local/testdata/answers-vN.json"},
+	"cmd/mcphost/internal/install originals":    {"entries before install", "cmd/mcphost/internal/install/testdata/originals-vN.json"},
+	"cmd/mcphost/internal/install additions":    {"additions for a hook", "cmd/mcphost/internal/install/testdata/additions-vN.json"},
+	"internal/state/pin record":                 {"pins", "internal/state/pin/testdata/vN.json"},
+	"internal/state/recording":                  {"recording", "internal/engine/testdata/recording-vN.jsonl"},
+	"internal/guard/history labelFile":          {"session labels", "internal/guard/history/testdata/labels-vN.json"},
+	"internal/state keyRecord":                  {"key", "internal/state/testdata/key-vN.json"},
+	"internal/transport/sandbox/suggest Record": {"sandbox record", "internal/transport/sandbox/suggest/testdata/vN.json"},
+	"internal/state/status Report":              {"status", "internal/state/status/testdata/vN"},
 }
 
 // formatless are the packages that open files, but for no format that must last.
@@ -43,6 +44,7 @@ var formatless = []string{
 	"cmd/mcphost", "cmd/mcphost/internal/install", "cmd/mcphost/internal/fetch", "cmd/mcphost/internal/scaffold", // the user's own files
 	"plugins/internal/cache", "plugins/internal/sandbox", // compiled code, keyed by what compiled it
 	"proctree", "proctree/internal/keeper", // scripts and /proc
+	"internal/transport/sandbox/egress", // certificates for one run
 }
 
 // Every version up to the current one must still open, so each has a line and a sample.

@@ -197,6 +197,11 @@ func (g Grant) String() string {
 // Asks reports whether g is the grant "ask".
 func (g Grant) Asks() bool { return g.kind == askPerson }
 
+// IsLinkLocal reports whether g names an address at which clouds serve credentials.
+func (g Grant) IsLinkLocal() bool {
+	return g.kind == addresses && scopeOf(g.prefix.Addr()) == linkLocal
+}
+
 func (g Grant) hasPort(port uint16) bool {
 	return g.everyPort || g.port == port && port != 0 || g.port == 0 && isWebPort(port)
 }

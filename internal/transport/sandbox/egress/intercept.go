@@ -190,7 +190,7 @@ func swapBody(response *http.Response, echoes echoes) error {
 		if coding != "gzip" && coding != "x-gzip" && coding != "deflate" {
 			return errors.New("its answer is compressed in a way that was not asked for, in which an echo of the secret cannot be found")
 		}
-		content = &lazyReader{sync.OnceValues(func() (io.Reader, error) { return unpack(coding, body) })}
+		content = &unpacker{body, sync.OnceValues(func() (io.Reader, error) { return unpack(coding, body) })}
 		response.Header.Del("Content-Encoding")
 		response.Header.Del("Content-Length")
 		response.ContentLength = -1
@@ -214,15 +214,22 @@ func unpack(coding string, body io.Reader) (io.Reader, error) {
 	return flate.NewReader(in), nil
 }
 
-// A lazyReader lets the headers of an event stream pass before its first event.
-type lazyReader struct{ open func() (io.Reader, error) }
+// An unpacker starts at its first read, so that the headers of an event stream pass before its first event.
+type unpacker struct {
+	body io.Reader
+	open func() (io.Reader, error)
+}
 
-func (r *lazyReader) Read(p []byte) (int, error) {
+func (r *unpacker) Read(p []byte) (int, error) {
 	in, err := r.open()
 	if err != nil {
 		return 0, err
 	}
-	return in.Read(p)
+	n, err := in.Read(p)
+	if err == io.EOF {
+		_, _ = io.CopyN(io.Discard, r.body, maxOpening) // the trailers come after it
+	}
+	return n, err
 }
 
 type swappedBody struct {
