@@ -34,10 +34,19 @@ func TestShrinkOnRealResults(t *testing.T) {
 		cd "$2"; cargo doc --locked`, inRepository(t, "examples/plugins/shrink"), inRepository(t, "sdk/rust"))
 	// Nothing is cut for its length, so all of the saving comes from saying the same in fewer tokens.
 	plugin := "--plugin=" + w.dir + `/wasm32-unknown-unknown/release/shrink.wasm={"max_bytes": 0}`
-	through := func(server command, flags ...string) *goClient {
-		c := hosted(server, flags...)
+	// A second mcphost, behind the one with the plugin, records each result as the server sent it.
+	traffic := w.dir + "/traffic.jsonl"
+	through := func(t *testing.T, server command, flags ...string) *goClient {
+		t.Helper()
+		c := hosted(hosted(server, "--record="+traffic), append(flags, plugin)...)
 		c.args[0] = binaries.plain
 		return openProject(t, w.dir, c)
+	}
+	take := func(t *testing.T, c *goClient, m move) sample {
+		t.Helper()
+		after := allText(c.callTool(m.tool, m.arguments))
+		sent := decode[struct{ Body struct{ Result toolResult } }](t, w.run(`grep '"call":' "$1" | tail -n 1`, traffic))
+		return sample{m.want, allText(sent.Body.Result), after}
 	}
 
 	t.Run("Playwright", func(t *testing.T) {
@@ -49,14 +58,11 @@ func TestShrinkOnRealResults(t *testing.T) {
 		}
 		server := httptest.NewServer(site)
 		defer server.Close()
-		plain, shrunk := through(playwright(t, w.dir)), through(playwright(t, w.dir), plugin)
+		c := through(t, playwright(t, w.dir))
 		var samples []sample
 		for _, page := range []string{"go/go_mem.html", "npm/commands/npm-install.html", "npm/commands/", "rust/mcphost/struct.Json.html"} {
-			s := sample{name: page}
-			for c, text := range map[*goClient]*string{plain: &s.before, shrunk: &s.after} {
-				wantToRun(t, c, move{"browser_navigate", object{"url": server.URL + "/" + page}, page})
-				*text = allText(c.callTool("browser_snapshot", object{}))
-			}
+			wantToRun(t, c, move{"browser_navigate", object{"url": server.URL + "/" + page}, page})
+			s := take(t, c, move{"browser_snapshot", object{}, page})
 			wantSamePage(t, s)
 			samples = append(samples, s)
 		}
@@ -64,16 +70,13 @@ func TestShrinkOnRealResults(t *testing.T) {
 		if link == nil {
 			t.Fatalf("found no link to the crate in %.2000s", samples[3].after)
 		}
-		wantToRun(t, shrunk, move{"browser_click", object{"target": link[1]}, "Page Title: mcphost - Rust"})
-		for _, c := range []*goClient{plain, shrunk} {
-			wantToRun(t, c, move{"browser_close", object{}, ""})
-		}
+		wantToRun(t, c, move{"browser_click", object{"target": link[1]}, "Page Title: mcphost - Rust"}, move{"browser_close", object{}, ""})
 		w.wantSaving(t, samples, 0.2)
 	})
 
 	t.Run("DBHub", func(t *testing.T) {
 		server := thirdPartyServer(t, "dbhub", "--demo")
-		plain, shrunk := through(server), through(server, plugin)
+		c := through(t, server)
 		var samples []sample
 		for _, m := range []move{
 			{"search_objects", object{"object_type": "table", "detail_level": "full"}, "all tables, in full"},
@@ -82,13 +85,23 @@ func TestShrinkOnRealResults(t *testing.T) {
 			{"execute_sql", object{"sql": "select * from employee limit 100"}, "100 employees"},
 			{"execute_sql", object{"sql": "select e.first_name, e.last_name, s.* from salary s join employee e using (emp_no) limit 500"}, "500 salaries"},
 		} {
-			s := sample{m.want, allText(plain.callTool(m.tool, m.arguments)), allText(shrunk.callTool(m.tool, m.arguments))}
+			s := take(t, c, m)
 			if before := records(t, s.before); !strings.Contains(s.before, `"success": true`) || !reflect.DeepEqual(before, records(t, s.after)) {
 				t.Errorf("%s: %.500s\nbecame %.500s", s.name, s.before, s.after)
 			}
 			samples = append(samples, s)
 		}
 		w.wantSaving(t, samples, 0.4)
+
+		// In a table, no value stands beside its key any more.
+		masking := through(t, server, policyFlag(t, `package mcphost.result
+redact contains {"key": "last_name"}
+redact contains {"regex": "\"birth_date\": \"([0-9]+)", "with": "year"}`))
+		got := allText(masking.callTool("execute_sql", object{"sql": "select * from employee order by emp_no limit 100"}))
+		firstRow := regexp.MustCompile(`\n\[10001,"year\[REDACTED:policy:\w+\]-09-02","Georgi","\[REDACTED:policy:\w+\]","M",`)
+		if !firstRow.MatchString(got) {
+			t.Errorf("under redact rules: %.500s", got)
+		}
 	})
 }
 

@@ -46,6 +46,15 @@ func TestPluginsInTheRelay(t *testing.T) {
 		p.finish()
 	})
 
+	t.Run("cannot undo a redact rule", func(t *testing.T) {
+		p := run(t, plugin, policyFlag(t, "package mcphost.result\nredact contains {\"regex\": \"staff_id=([0-9]+)\"}"))
+		for text, want := range map[string]string{"staff_id=4711": `staff\_id=<policy>`, "no_id=4711": `no\_id=4711`} {
+			p.call(1, "echo", rogueArguments{Text: "result:escape " + text})
+			wantSame(t, "the result", mcptest.ShortMarkers(p.result(1).text()), "result:escape "+want)
+		}
+		p.finish()
+	})
+
 	t.Run("fail only their own message", func(t *testing.T) {
 		p := run(t, plugin, "--limit=plugin_memory=64MiB")
 		failed := refusal{Code: "plugin_error"}
