@@ -62,6 +62,7 @@ may not be run, and 127 if it is not found.`,
 	root.AddCommand(
 		demoCommand(),
 		demoServerCommand(),
+		serveCommand(),
 		toolsCommand(),
 		callCommand(),
 		policyCommand(),

@@ -67,8 +67,8 @@ type serveRules struct {
 	Serve
 	memory *time.Duration
 	// problem stops only mcphost serve, since other commands seldom have its variables.
-	problem error
-	given   []string
+	problem, keysProblem error
+	given                []string
 }
 
 func (r *reader) serve(n dialect.Node) *serveRules {
@@ -85,7 +85,9 @@ func (r *reader) serve(n dialect.Node) *serveRules {
 		case "oidc":
 			s.OIDC = r.oidc(m.Value)
 		case "keys":
+			before := len(r.problems)
 			s.Keys = r.ownPath(r.text(m.Value))
+			s.keysProblem = errors.Join(r.problems[before:]...)
 		case "origins":
 			for _, origin := range r.array(m.Value) {
 				s.Origins = append(s.Origins, r.checked(origin, ParseOrigin))
@@ -240,6 +242,24 @@ func (r *reader) checkLimitScope(n dialect.Node) {
 			r.mistake(m.Key, `%q holds for all servers; move it to "limits" in the "mcphost" object at the top of the file`, m.Name)
 		}
 	}
+}
+
+// LoadKeySettings returns what the files say about who may call. It needs neither a server
+// nor the variables in the other settings, since a key is often made from another shell.
+func LoadKeySettings(file string) (s Serve, _ error) {
+	f := readFiles(&Flags{File: ExpandHome(file)})
+	if err := errors.Join(f.errs...); err != nil {
+		return s, err
+	}
+	for _, l := range f.layers {
+		if said := l.top.serve; said != nil {
+			if said.keysProblem != nil {
+				return s, said.keysProblem
+			}
+			s.OIDC, s.Keys = cmp.Or(said.OIDC, s.OIDC), cmp.Or(said.Keys, s.Keys)
+		}
+	}
+	return s, nil
 }
 
 // applyToServe gives a plan what the files and flags say about serving it.

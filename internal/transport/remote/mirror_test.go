@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcphost/mcphost/internal/transport/mirror"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -42,7 +43,7 @@ func TestHeaderValue(t *testing.T) {
 		"line1\nline2":       "=?base64?bGluZTEKbGluZTI=?=",
 		"=?base64?literal?=": "=?base64?PT9iYXNlNjQ/bGl0ZXJhbD89?=",
 	} {
-		equal(t, headerValue(text), want)
+		equal(t, mirror.Encode(text), want)
 	}
 }
 
@@ -133,13 +134,13 @@ func TestParamHeaders(t *testing.T) {
 func TestInvalidAnnotations(t *testing.T) {
 	good := tool("good", `"x-mcp-header":{"type":"object","default":{"x-mcp-header":""}}`)
 	for properties, problem := range map[string]error{
-		property("a", `"string"`, ""):                                             errHeaderName,
-		property("a", `"string"`, "A: 1\r\nB"):                                    errHeaderName,
-		property("a", `"string"`, "A") + "," + property("b", `"string"`, "a"):     errHeaderTwice,
-		property("a", `"number"`, "A"):                                            errHeaderType,
-		property("a", `["object","string"]`, "A"):                                 errHeaderType,
-		`"a":{` + property("items", `"string"`, "A") + `}`:                        errHeaderPlace,
-		`"a":{"oneOf":[{"properties":{` + property("b", `"string"`, "A") + `}}]}`: errHeaderPlace,
+		property("a", `"string"`, ""):                                             mirror.ErrHeaderName,
+		property("a", `"string"`, "A: 1\r\nB"):                                    mirror.ErrHeaderName,
+		property("a", `"string"`, "A") + "," + property("b", `"string"`, "a"):     mirror.ErrHeaderTwice,
+		property("a", `"number"`, "A"):                                            mirror.ErrHeaderType,
+		property("a", `["object","string"]`, "A"):                                 mirror.ErrHeaderType,
+		`"a":{` + property("items", `"string"`, "A") + `}`:                        mirror.ErrHeaderPlace,
+		`"a":{"oneOf":[{"properties":{` + property("b", `"string"`, "A") + `}}]}`: mirror.ErrHeaderPlace,
 	} {
 		bubble(t, problem.Error(), func(t *testing.T) {
 			r := newRig(t, func(v *visit) { v.json(200, v.result(`{"tools":[`+tool("bad", properties)+`,`+good+`]}`)) })

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/mcphost/mcphost/internal/transport/mirror"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -18,7 +19,7 @@ const maxErrorBytes = 1 << 20
 func (c *Conn) post(x *exchange, s *session, params map[string]string) *failure {
 	header := c.join(x, s)
 	header.Set("Accept", "application/json, "+eventStream)
-	mirror(header, x, params)
+	mirror.Set(header, x.message, x.version, params)
 	r, f := c.submit(x.ctx, x, c.url, header)
 	if f != nil {
 		return f

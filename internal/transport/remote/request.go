@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/mcphost/mcphost/internal/transport/mirror"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -146,7 +147,7 @@ func (c *Conn) baseHeader(given http.Header) (http.Header, *failure) {
 		header.Set("Authorization", c.basicAuth)
 	}
 	for name, values := range given {
-		if !isToken(name) || strings.ContainsFunc(strings.Join(values, ""), isControl) {
+		if !mirror.IsToken(name) || strings.ContainsFunc(strings.Join(values, ""), isControl) {
 			return nil, c.failed("cannot be used: a configured header has a line break or another character that HTTP forbids; correct it")
 		}
 		header[http.CanonicalHeaderKey(name)] = values
@@ -172,3 +173,5 @@ func (c *Conn) reconnecting() {
 		c.resetCredentials()
 	}
 }
+
+func isControl(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }

@@ -6,12 +6,13 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/mcphost/mcphost/internal/transport/mirror"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
 const (
 	sessionHeader = "Mcp-Session-Id"
-	versionHeader = "Mcp-Protocol-Version"
+	versionHeader = mirror.VersionHeader
 )
 
 // A session is what an initialize has set up on a server of Streamable HTTP. The
@@ -38,7 +39,7 @@ func (c *Conn) sessionHeaders(s *session) http.Header {
 		header.Set(sessionHeader, s.id)
 	}
 	if s.version != "" {
-		header.Set(versionHeader, headerValue(s.version))
+		header.Set(versionHeader, mirror.Encode(s.version))
 	}
 	return header
 }

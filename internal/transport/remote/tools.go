@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/mcphost/mcphost/internal/transport/mirror"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -24,7 +25,7 @@ type toolHeaders struct {
 }
 
 type toolEntry struct {
-	annotations annotations
+	annotations mirror.Params
 	problem     error
 }
 
@@ -55,8 +56,9 @@ func (t *toolHeaders) add(name string, entry toolEntry) {
 // stdio would not.
 func (c *Conn) learnTools(page *wire.Message) *wire.Message {
 	return page.Edited(page.Result.Get("tools").Remove(func(tool wire.Value) bool {
-		name, entry := tool.Get("name").Text(), toolEntry{annotations: annotations{}}
-		if entry.problem = entry.annotations.read(tool.Get("inputSchema"), []string{}); entry.problem != nil {
+		name, entry := tool.Get("name").Text(), toolEntry{}
+		entry.annotations, entry.problem = mirror.ReadParams(tool)
+		if entry.problem != nil {
 			c.options.Log.Warn(fmt.Sprintf("left out the tool %.80q, because an x-mcp-header in its schema %v", name, entry.problem))
 		}
 		c.tools.add(name, entry)
@@ -74,7 +76,7 @@ func (c *Conn) paramHeaders(x *exchange) (map[string]string, *failure) {
 	if entry.problem != nil {
 		return nil, c.failed("defines this tool wrongly: an x-mcp-header in its schema %v; the server's author has to correct it", entry.problem)
 	}
-	return entry.annotations.values(x.message.Params.Get("arguments")), nil
+	return entry.annotations.Values(x.message.Params.Get("arguments")), nil
 }
 
 // lookUp lists the tools until it finds one. If it does not, the call goes without

@@ -1,4 +1,4 @@
-package remote
+package mirror
 
 import (
 	"errors"
@@ -8,19 +8,26 @@ import (
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
-// annotations maps the x-mcp-header names of a tool, in lower case, to the paths
+// Params maps the x-mcp-header names of a tool, in lower case, to the paths
 // of their arguments.
-type annotations map[string][]string
+type Params map[string][]string
 
+// What can be wrong with an x-mcp-header.
 var (
-	errHeaderName  = errors.New("is not a valid header name")
-	errHeaderTwice = errors.New("is used twice")
-	errHeaderType  = errors.New("is not on a string, integer or boolean")
-	errHeaderPlace = errors.New("is not on a property that only properties lead to")
+	ErrHeaderName  = errors.New("is not a valid header name")
+	ErrHeaderTwice = errors.New("is used twice")
+	ErrHeaderType  = errors.New("is not on a string, integer or boolean")
+	ErrHeaderPlace = errors.New("is not on a property that only properties lead to")
 )
 
+// ReadParams returns the annotations in a tool's definition.
+func ReadParams(tool wire.Value) (Params, error) {
+	params := Params{}
+	return params, params.read(tool.Get("inputSchema"), []string{})
+}
+
 // read adds the annotations in a schema. Its path is nil where none may be.
-func (a annotations) read(schema wire.Value, path []string) error {
+func (a Params) read(schema wire.Value, path []string) error {
 	for element := range schema.Elements() {
 		if err := a.read(element, nil); err != nil {
 			return err
@@ -46,7 +53,7 @@ func (a annotations) read(schema wire.Value, path []string) error {
 	return nil
 }
 
-func (a annotations) readEach(schemas wire.Value, parent []string) error {
+func (a Params) readEach(schemas wire.Value, parent []string) error {
 	for name, schema := range schemas.Members() {
 		var path []string
 		if parent != nil {
@@ -59,16 +66,16 @@ func (a annotations) readEach(schemas wire.Value, parent []string) error {
 	return nil
 }
 
-func (a annotations) add(name string, kind wire.Value, path []string) error {
+func (a Params) add(name string, kind wire.Value, path []string) error {
 	switch {
 	case len(path) == 0:
-		return errHeaderPlace
-	case !isToken(name):
-		return errHeaderName
+		return ErrHeaderPlace
+	case !IsToken(name):
+		return ErrHeaderName
 	case a[strings.ToLower(name)] != nil:
-		return errHeaderTwice
+		return ErrHeaderTwice
 	case !isPrimitive(kind):
-		return errHeaderType
+		return ErrHeaderType
 	}
 	a[strings.ToLower(name)] = path
 	return nil
@@ -87,8 +94,8 @@ func isPrimitive(kind wire.Value) bool {
 	return primitive
 }
 
-// values returns the text for each header that these arguments have a value for.
-func (a annotations) values(arguments wire.Value) map[string]string {
+// Values returns the text for each header that these arguments have a value for.
+func (a Params) Values(arguments wire.Value) map[string]string {
 	values := map[string]string{}
 	for name, path := range a {
 		v := arguments

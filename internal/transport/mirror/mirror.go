@@ -1,4 +1,5 @@
-package remote
+// Package mirror makes and checks the HTTP headers in which 2026-07-28 repeats parts of a request.
+package mirror
 
 import (
 	"encoding/base64"
@@ -10,7 +11,14 @@ import (
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
-// This file makes the headers in which 2026-07-28 repeats parts of a request.
+// VersionHeader names the protocol's revision, in both eras.
+const VersionHeader = "Mcp-Protocol-Version"
+
+const (
+	methodHeader, nameHeader, paramPrefix = "Mcp-Method", "Mcp-Name", "Mcp-Param-"
+
+	encodedPrefix, encodedSuffix = "=?base64?", "?="
+)
 
 // nameKeys gives the member of params that goes into Mcp-Name.
 var nameKeys = map[string]string{
@@ -18,27 +26,26 @@ var nameKeys = map[string]string{
 	wire.MethodGetTask: "taskId", wire.MethodUpdateTask: "taskId", wire.MethodCancelTask: "taskId",
 }
 
-func mirror(header http.Header, x *exchange, params map[string]string) {
-	m := x.message
-	if x.version == "" || m.Method == "" {
+// Set adds the headers of a message, given the [Params.Values] of a call.
+func Set(header http.Header, m *wire.Message, version string, params map[string]string) {
+	if version == "" || m.Method == "" {
 		return
 	}
-	header.Set(versionHeader, headerValue(x.version))
-	header.Set("Mcp-Method", headerValue(m.Method))
+	header.Set(VersionHeader, Encode(version))
+	header.Set(methodHeader, Encode(m.Method))
 	if key, named := nameKeys[m.Method]; named && m.Params.Get(key).IsString() {
-		header.Set("Mcp-Name", headerValue(m.Params.Get(key).Text()))
+		header.Set(nameHeader, Encode(m.Params.Get(key).Text()))
 	}
 	for name, value := range params {
-		header.Set("Mcp-Param-"+name, headerValue(value))
+		header.Set(paramPrefix+name, Encode(value))
 	}
 }
 
-// headerValue encodes text that a header cannot hold as it is.
-func headerValue(text string) string {
-	const prefix, suffix = "=?base64?", "?="
+// Encode returns text as a header holds it.
+func Encode(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) || strings.Trim(text, " ") != text ||
-		strings.HasPrefix(text, prefix) && strings.HasSuffix(text, suffix) {
-		return prefix + base64.StdEncoding.EncodeToString([]byte(text)) + suffix
+		strings.HasPrefix(text, encodedPrefix) && strings.HasSuffix(text, encodedSuffix) {
+		return encodedPrefix + base64.StdEncoding.EncodeToString([]byte(text)) + encodedSuffix
 	}
 	return text
 }
@@ -58,10 +65,8 @@ func paramText(v wire.Value) (string, bool) {
 	return string(v.Raw()), true
 }
 
-func isControl(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }
-
-// isToken reports whether text can be the name of a header.
-func isToken(text string) bool {
+// IsToken reports whether text can be the name of a header.
+func IsToken(text string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {
 		return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
 	})
