@@ -34,6 +34,11 @@ func (g *Gateway) Resolve(ctx context.Context, query []byte) []byte {
 // ServeDNS answers DNS over a stream until that ends, and closes it.
 func (g *Gateway) ServeDNS(conn net.Conn) {
 	defer conn.Close()
+	streams := g.streams.Add(1)
+	defer g.streams.Add(-1)
+	if streams > maxRoutes {
+		return
+	}
 	defer context.AfterFunc(g.ctx, func() { conn.Close() })()
 	// Resolvers send their queries for many names down one stream, and a slow one must not hold up the rest.
 	var answering sync.WaitGroup

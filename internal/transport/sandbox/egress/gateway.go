@@ -11,6 +11,7 @@ import (
 	"maps"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -30,7 +31,7 @@ type Config struct {
 	Secrets []Secret
 	// Learn lets through what no grant covers, and reports it.
 	Learn bool
-	// Command and Env are the server's, with its real secrets.
+	// Command and Env are the server's, with its real secrets. A nil Env is this process's.
 	Command, Env []string
 	// Folder is where a folder for Files is made. It defaults to the temporary one.
 	Folder string
@@ -144,6 +145,7 @@ type Gateway struct {
 	started  atomic.Bool
 	rounds   atomic.Uint64 // counts the calls of Rejudge
 	waiting  atomic.Int32
+	streams  atomic.Int32 // of DNS
 	lookups  chan struct{}
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -154,10 +156,9 @@ type Gateway struct {
 	own      func() []netip.Addr
 	hosts    func() map[netip.Addr][]string
 
-	mu        sync.Mutex
-	routes    map[*Route]struct{}
-	unused    map[string]*unusedLookup // refused look-ups that no connection has followed yet
-	proxyPort uint16
+	mu     sync.Mutex
+	routes map[*Route]struct{}
+	unused map[string]*unusedLookup // refused look-ups that no connection has followed yet
 }
 
 // New returns a gateway, which must be closed.
@@ -165,6 +166,10 @@ func New(config Config) (*Gateway, error) {
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
+	if config.Env == nil {
+		config.Env = os.Environ()
+	}
+	config.Env = withNpmRegistries(config.Command, config.Env)
 	g := &Gateway{
 		config:   config,
 		grants:   slices.Clone(config.Grants),
@@ -198,11 +203,6 @@ func (g *Gateway) Environ() []string {
 	env := slices.DeleteFunc(slices.Clone(g.config.Env), isProxyVariable)
 	if g.vault != nil {
 		env = setVariables(g.vault.conceal(env), g.vault.variables...)
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.proxyPort != 0 {
-		env = setVariables(env, proxyVariables(g.proxyPort)...)
 	}
 	return env
 }

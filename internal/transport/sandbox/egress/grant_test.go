@@ -1,7 +1,10 @@
 package egress
 
 import (
+	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -143,4 +146,14 @@ func TestRegistries(t *testing.T) {
 		}
 		want(t, c.command, strings.Join(got, " "), c.want)
 	}
+}
+
+func TestRegistriesOfTheUsersNpmrc(t *testing.T) {
+	home := t.TempDir()
+	const npmrc = "; registry=https://old.test\r\nregistry = \"https://me:pw@a.test/npm/\" ; ours\r\n@corp:registry=https://b.test\r\n" +
+		"@set:registry=https://other.test\r\n//a.test/:_authToken=x\r\n"
+	must(t, os.WriteFile(filepath.Join(home, ".npmrc"), []byte(npmrc), 0o600))
+	r := newRig(t, "", Config{Command: []string{"npx", "server"}, Env: []string{"HOME=" + home, "npm_config_@set:registry=https://www.a.test"}})
+	want(t, "the variables", fmt.Sprint(r.Environ()[2:]), "[npm_config_registry=https://a.test/npm/ npm_config_@corp:registry=https://b.test]")
+	want(t, "the grants", fmt.Sprint(r.registry), "[a.test www.a.test b.test]")
 }

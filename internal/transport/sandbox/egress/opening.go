@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // maxOpening bounds a ClientHello, and the head of a request.
@@ -63,7 +64,7 @@ func classify(in *bufio.Reader, expectsHTTP bool) openingKind {
 	for n := 1; n <= longestStart; n++ {
 		start, err := in.Peek(n)
 		if err != nil {
-			break
+			return otherOpening
 		}
 		word := string(start)
 		if expectsHTTP {
@@ -79,11 +80,11 @@ func classify(in *bufio.Reader, expectsHTTP bool) openingKind {
 			return otherOpening
 		case strings.HasSuffix(word, " "):
 			return httpOpening
-		case strings.ContainsFunc(word, func(r rune) bool { return r != '.' && isNotOfName(r) }):
+		case strings.ContainsFunc(word, func(r rune) bool { return r > '~' || r < ' ' && !unicode.IsSpace(r) }):
 			return otherOpening
 		}
 	}
-	return otherOpening
+	return httpOpening
 }
 
 func readRequestHead(in *bufio.Reader, expectsHTTP bool) (*opening, error) {

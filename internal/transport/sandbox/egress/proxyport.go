@@ -16,7 +16,7 @@ import (
 )
 
 // ListenProxy serves an HTTP proxy on loopback until the gateway is closed, for systems
-// where connections cannot be taken over. Environ then has the variables that name it.
+// where connections cannot be taken over.
 func (g *Gateway) ListenProxy() (port uint16, err error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -30,13 +30,11 @@ func (g *Gateway) ListenProxy() (port uint16, err error) {
 	}
 	context.AfterFunc(g.ctx, func() { server.Close() })
 	go func() { _ = server.Serve(netutil.LimitListener(listener, maxRoutes)) }()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.proxyPort = listener.Addr().(*net.TCPAddr).AddrPort().Port()
-	return g.proxyPort, nil
+	return listener.Addr().(*net.TCPAddr).AddrPort().Port(), nil
 }
 
-func proxyVariables(port uint16) []string {
+// ProxyVariables returns the variables that make programs use the proxy at a port.
+func ProxyVariables(port uint16) []string {
 	address := "http://" + joinPort("127.0.0.1", port)
 	return []string{
 		"HTTPS_PROXY=" + address, "https_proxy=" + address, "HTTP_PROXY=" + address, "http_proxy=" + address,

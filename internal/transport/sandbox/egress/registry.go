@@ -1,6 +1,9 @@
 package egress
 
 import (
+	"cmp"
+	"net/url"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -83,6 +86,29 @@ func registryGrants(command, env []string) (grants []Grant) {
 		}
 	}
 	return grants
+}
+
+// withNpmRegistries adds the registries of the user's .npmrc, which the private home hides. npm
+// would otherwise take a company's package from the public registry, where its name may be anyone's.
+func withNpmRegistries(command, env []string) []string {
+	if e, ok := ecosystemOf(command); !ok || !slices.Contains(e.replace, "npm_config_registry") || variable(env, "HOME") == "" {
+		return env
+	}
+	text, _ := os.ReadFile(cmp.Or(variable(env, "npm_config_userconfig"), filepath.Join(variable(env, "HOME"), ".npmrc")))
+	all := slices.Clone(env)
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\uFEFF")) {
+		key, value, _ := strings.Cut(line, "=")
+		key = strings.TrimSpace(key)
+		if key != "registry" && (!strings.HasPrefix(key, "@") || !strings.HasSuffix(key, ":registry")) || variable(env, "npm_config_"+key) != "" {
+			continue
+		}
+		value, _, _ = strings.Cut(strings.TrimSpace(value), " ") // a comment may follow
+		if u, err := url.Parse(strings.Trim(value, `"'`)); err == nil && u.Host != "" {
+			u.User = nil
+			all = setVariables(all, "npm_config_"+key+"="+u.String())
+		}
+	}
+	return all
 }
 
 func valuesOf(setting string, command, env []string) (values []string) {

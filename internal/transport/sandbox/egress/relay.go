@@ -9,7 +9,11 @@ import (
 	"net"
 	"net/url"
 	"slices"
+	"time"
 )
+
+// lastWords is how long a host may still send after the other direction has failed.
+const lastWords = time.Second
 
 // Serve relays between the server's end of the connection and its host, until either ends. It closes conn.
 func (r *Route) Serve(conn net.Conn) {
@@ -57,18 +61,29 @@ func (r *Route) serve(conn net.Conn) error {
 	if err != nil {
 		return err
 	}
-	done := make(chan error, 2)
-	go func() { done <- closeWrite(upstream, s.forward(upstream, first)) }()
+	sent, received := make(chan error, 1), make(chan error, 1)
+	go func() { sent <- closeWrite(upstream, s.forward(upstream, first)) }()
 	go func() {
 		_, err := io.Copy(conn, upstream)
-		done <- closeWrite(conn, err)
+		received <- closeWrite(conn, err)
 	}()
-	err = <-done
-	// A host that stops reading may have said why, and that is still to be passed on.
-	if failure, ok := errors.AsType[*net.OpError](err); err == nil || ok && failure.Op != "read" && failure.Addr == upstream.RemoteAddr() {
-		return <-done
+	select {
+	case err := <-received:
+		if err != nil {
+			return err
+		}
+		return <-sent
+	case err := <-sent:
+		if isDenial(err) || errors.Is(err, errMalformed) {
+			return err
+		}
+		if err != nil {
+			// A host that has stopped reading may have said why, and that is still to be passed on.
+			_ = upstream.SetDeadline(time.Now().Add(lastWords))
+			_ = conn.SetDeadline(time.Now().Add(lastWords))
+		}
+		return <-received
 	}
-	return err
 }
 
 // closeWrite passes on the end of one direction, unless that ended with an error.
@@ -141,7 +156,7 @@ func (s *stream) forward(upstream io.Writer, o *opening) (err error) {
 				return err
 			}
 		}
-		if o.kind != httpOpening {
+		if o.kind != httpOpening || s.isTrusted() && s.proxy == nil {
 			_, err := s.in.WriteTo(upstream)
 			return err
 		}
@@ -151,23 +166,28 @@ func (s *stream) forward(upstream io.Writer, o *opening) (err error) {
 	}
 }
 
+// isTrusted reports whether the stream may reach whichever host is at its address.
+func (s *stream) isTrusted() bool {
+	return s.route.admitted.cover == byAddress || s.route.gateway.config.Learn
+}
+
 // next reads and judges the start of the stream, or of its next plain request.
 func (s *stream) next() (*opening, error) {
 	r := s.route
 	// Web servers share addresses, so on their ports a grant of a name needs that name to be seen.
-	isStrict := isWebPort(s.to.port) && r.admitted.cover != byAddress && !addressOf(r.admitted.host).IsValid() && !r.gateway.config.Learn
+	isStrict := isWebPort(s.to.port) && !s.isTrusted() && !addressOf(r.admitted.host).IsValid()
 	o, err := readOpening(s.in, isStrict || s.requests > 0)
 	var reason string
 	switch {
 	case err != nil && !errors.Is(err, errMalformed):
 		return nil, err
-	case r.admitted.cover == byAddress && o.host == "" || r.gateway.config.Learn && o.host == "":
+	case s.isTrusted() && o.host == "":
 		if err != nil {
 			o.kind = otherOpening
 		}
 	case err != nil:
 		reason = "the start of its request is malformed or too long, so the host that it names cannot be checked"
-	case o.kind == otherOpening && s.requests > 0 && !s.mayUpgrade:
+	case o.kind != httpOpening && s.requests > 0 && !s.mayUpgrade:
 		reason = "it followed an HTTP request with something else"
 	case isStrict && o.host == "" && o.kind != sshOpening && (!s.mayUpgrade || o.kind != otherOpening):
 		reason = "it named no host in TLS or HTTP/1, which a grant of a name needs on ports 443 and 80"

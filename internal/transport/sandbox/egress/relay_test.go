@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -40,6 +41,8 @@ func TestNamedHostMustBeGranted(t *testing.T) {
 			"GET http://b.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n", "GET http://a.test/ HTTP/1.1\r\nHost: b.test\r\n\r\n",
 			"GET / HTTP/1.1\r\nHost: a.test\r\nHost: b.test\r\n\r\n", "GET / HTTP/1.1\r\nHost : b.test\r\nHost: a.test\r\n\r\n",
 			"GET / HTTP/1.1\r\nHost: a.test\r\nUpgrade: x\r\n\r\n" + request("b.test"),
+			"GET / HTTP/1.1\r\nHost: a.test\r\nUpgrade: x\r\n\r\nX!" + request("b.test"),
+			"GET / HTTP/1.1\r\nHost: a.test\r\nUpgrade: x\r\n\r\n" + strings.Repeat("\r\n", 40) + request("b.test"),
 			"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n20\r\n" + request("b.test"),
 			"GET / HTTP/1.1\r\nX: " + strings.Repeat("x", maxOpening) + "\r\nHost: b.test\r\n\r\n",
 		} {
@@ -228,6 +231,20 @@ func TestDeadAddresses(t *testing.T) {
 	want(t, "reports", r.reported(), "")
 }
 
+func TestResetIsPassedOn(t *testing.T) {
+	r := newRig(t, "a.test:7", Config{})
+	r.listen("203.0.113.1:7", func(conn net.Conn) {
+		_, _ = conn.Read(make([]byte, 1))
+		_ = conn.(*net.TCPConn).SetLinger(0)
+	})
+	conn := r.mustOpen("a.test:7")
+	fmt.Fprint(conn, "x")
+	if _, err := conn.Read(make([]byte, 1)); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Errorf("the server read %v", err)
+	}
+	eventually(t, "the route was closed", func() bool { return len(r.openRoutes()) == 0 })
+}
+
 func TestAnswerOutlivesAFailedUpload(t *testing.T) {
 	r := newRig(t, "a.test", Config{})
 	r.web("203.0.113.1:80", nil, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusRequestEntityTooLarge) })
@@ -286,9 +303,9 @@ func TestProxyPort(t *testing.T) {
 	hello := func(w http.ResponseWriter, request *http.Request) { fmt.Fprint(w, request.Host, request.RequestURI) }
 	r.web("203.0.113.1:443", certificate, hello)
 	r.web("203.0.113.1:80", nil, hello)
-	_, err := r.ListenProxy()
+	port, err := r.ListenProxy()
 	must(t, err)
-	proxy, err := url.Parse(variable(r.Environ(), "HTTPS_PROXY"))
+	proxy, err := url.Parse(variable(ProxyVariables(port), "HTTPS_PROXY"))
 	must(t, err)
 	client := r.client(true)
 	client.Transport.(*http.Transport).DialContext, client.Transport.(*http.Transport).Proxy = nil, http.ProxyURL(proxy)
