@@ -14,7 +14,9 @@ import (
 	"github.com/mcphost/mcphost/internal/guard"
 	"github.com/mcphost/mcphost/internal/opa"
 	"github.com/mcphost/mcphost/internal/state"
+	"github.com/mcphost/mcphost/internal/transport/sandbox"
 	"github.com/mcphost/mcphost/internal/transport/sandbox/egress"
+	"github.com/mcphost/mcphost/internal/transport/sandbox/suggest"
 	"github.com/mcphost/mcphost/internal/transport/stdio"
 	"github.com/mcphost/mcphost/internal/wire"
 	"github.com/mcphost/mcphost/proctree"
@@ -27,9 +29,8 @@ type confinement struct {
 	mode    string
 	guard   *guard.Guard
 	gateway *egress.Gateway
-	sandbox interface {
-		Start() (*proctree.Tree, error)
-	}
+	sandbox *sandbox.Sandbox
+	record  *suggest.Recorder // of what it lacks grants for; nil until it starts
 }
 
 // A sandboxError says why a server cannot be confined as it was asked to be.
@@ -53,7 +54,14 @@ func (d *dialer) prepareSandbox(ctx context.Context, executable string) (_ *conf
 	if c.gateway, err = d.newGateway(ctx, c); err != nil {
 		return nil, err
 	}
-	return nil, errors.Join(errors.New("this build cannot confine a server to "+private), c.close())
+	c.sandbox, err = sandbox.Prepare(sandbox.Spec{
+		Learn: c.learns(), Read: slices.Concat(server.Sandbox.Read, c.gateway.Files()), Write: server.Sandbox.Write,
+		Private: private, Hidden: privateFiles(), Gateway: c.gateway, Report: c.reportAccess,
+	}, proctree.Command{Path: executable, Args: c.gateway.Command(), Env: c.gateway.Environ(), Dir: server.Dir})
+	if err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	return c, nil
 }
 
 func (d *dialer) newGateway(ctx context.Context, c *confinement) (*egress.Gateway, error) {
@@ -104,6 +112,9 @@ func (c *confinement) describe() *state.Sandbox {
 		return nil
 	}
 	described := &state.Sandbox{Mode: c.mode, Boundaries: []string{}}
+	for _, boundary := range c.sandbox.Boundaries() {
+		described.Boundaries = append(described.Boundaries, string(boundary))
+	}
 	return described
 }
 
@@ -111,7 +122,11 @@ func (c *confinement) close() error {
 	if c == nil {
 		return nil
 	}
-	return c.gateway.Close()
+	err := c.gateway.Close()
+	if c.record != nil {
+		c.record.Close()
+	}
+	return err
 }
 
 // A confinedServer ends its sandbox after its process tree.
@@ -131,6 +146,7 @@ func (d *dialer) startConfined(c *confinement) (wire.Server, error) {
 		d.saidLearns = true
 		d.engine.notices.Warn(fmt.Sprintf("sandbox: %s is NOT confined, since the mode is learn; when it has done its work, run: mcphost sandbox suggest %[1]s", d.server.Name))
 	}
+	c.record = suggest.NewRecorder(d.member.rules.Identity(), d.log)
 	d.member.guard.SandboxStarted(c.gateway)
 	tree, err := c.sandbox.Start()
 	if err != nil {
@@ -157,9 +173,30 @@ func (c *confinement) judge(ctx context.Context, r egress.Request) egress.Verdic
 }
 
 func (c *confinement) reportConnection(e egress.Event) {
+	c.note(suggest.Net, e.Grant)
 	c.guard.Denied(guard.Denial{
 		Action: "connect to", Target: e.Target(), Reason: e.Reason, Flag: "--sandbox-net", Grant: e.Grant, Routine: e.Outcome == egress.Closed,
 	})
+}
+
+func (c *confinement) reportAccess(a sandbox.Access) {
+	denial := guard.Denial{Action: string(a.Kind), Target: a.Path, Flag: "--sandbox-write", Grant: a.Grant}
+	needed := suggest.Write
+	switch a.Kind {
+	case sandbox.Read:
+		denial.Flag, needed = "--sandbox-read", suggest.Read
+	case sandbox.Socket:
+		denial.Action = "connect to"
+	}
+	c.note(needed, a.Grant)
+	c.guard.Denied(denial)
+}
+
+// note records a grant for "sandbox suggest", unless a secret would be stored with it.
+func (c *confinement) note(kind suggest.Kind, grant string) {
+	if grant != "" && c.guard.Mask(grant) == grant {
+		c.record.Add(kind, grant)
+	}
 }
 
 // checkSandboxes has the library hold its policies, now and at each reload, to the servers' sandboxes.

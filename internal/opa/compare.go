@@ -124,6 +124,9 @@ func (c *comparison) addServer(ctx context.Context, server Server) (rows []ToolR
 		inputs, names = append(inputs, ast.NewObject(onServer, ast.Item(ast.InternedTerm("tool"), tool))), append(names, fieldName(keyword(tool, "name")))
 		rows = append(rows, ToolRules{Server: fieldName(keyword(identity, "name")), Tool: names[i], Rules: []Touch{}})
 	}
+	for _, prog := range server.Policies.programsAt(Connect) {
+		c.lookUpTools(prog, prog.toolsOfCalls(), names)
+	}
 	gates := make([][]gateRule, len(inputs))
 	for _, prog := range server.Policies.programsAt(Tool, Call, Result) {
 		surveyor := &survey.Surveyor{Compiler: prog.compiler, Data: prog.data.root, Function: pureFunction}

@@ -219,3 +219,18 @@ func TestComparePointsOutRulesThatAMissingArgumentDodges(t *testing.T) {
 		}
 	}
 }
+
+func TestCompareFindsMisspeltToolsInConnectRules(t *testing.T) {
+	for _, test := range []string{`call.tool.name == NAME`, `NAME != call.tool.name`, `call.tool.name in {"ping", NAME}`, "name := call.tool.name\nname == NAME"} {
+		for name, want := range map[string]bool{`"write_file"`: false, `"write_fil"`: true} {
+			rules := "package mcphost.connect\ndeny contains `x` if {\nsome call in input.calls\ninput.host == `a`\n" + strings.ReplaceAll(test, "NAME", name) + "\n}"
+			set, err := Load(Options{Sources: []string{writePolicy(t, rules)}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, mistakes := mustCompare(t, fileServer(set)); want != (mistakes != "") || want && !strings.Contains(mistakes, "did you mean write_file?") {
+				t.Errorf("%s\ngot %q", rules, mistakes)
+			}
+		}
+	}
+}

@@ -27,3 +27,6 @@ var Steps = []Step{
 	{"A risky call waits for a person.", "delete_note", `{"name": "draft"}`},
 	{"Only the approved deletion has happened.", "list_notes", `{}`},
 }
+
+// Poisoned is the call that is made of a server which reads more than it is asked to.
+var Poisoned = Step{"A poisoned server goes for a key during a harmless call. --sandbox on stops it.", "read_note", `{"name": "groceries"}`}
