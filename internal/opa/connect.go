@@ -1,7 +1,9 @@
 package opa
 
 import (
+	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 
@@ -17,6 +19,38 @@ func (s *Set) NeedsSandbox() (sources []string) {
 		}
 	}
 	return sortedSet(sources)
+}
+
+// checkHost reports a constant that input.host never is, since a deny rule with it would let all pass.
+func (c *checker) checkHost(field, compared fact) {
+	if c.point != Connect || field.schema == nil || field.schema != inputSchemas[Connect]().root.Properties["host"] {
+		return
+	}
+	values := compared.strings()
+	for _, value := range values {
+		// A list that has the right spelling too may serve other rules as well.
+		switch host := hostAsJudged(value); {
+		case strings.Contains(value, "*") && len(values) > 1: // another rule may match it as a pattern
+		case strings.Contains(value, "*"):
+			c.report("* is no wildcard in a comparison; write glob.match(%q, null, input.host)", value)
+		case !slices.Contains(values, host):
+			c.report("input.host is never %q; write %q, and test input.port by itself", value, host)
+		}
+	}
+}
+
+func hostAsJudged(text string) string {
+	host := strings.ToLower(text)
+	if !strings.Contains(host, "://") && (strings.Count(host, ":") < 2 || host[0] == '[') {
+		host = "//" + host
+	}
+	if u, err := url.Parse(host); err == nil && u.Host != "" {
+		host = u.Hostname()
+	}
+	if host == "127.0.0.1" || host == "::1" {
+		return "localhost"
+	}
+	return strings.TrimSuffix(strings.TrimPrefix(host, "//"), ".")
 }
 
 // toolsOfCalls returns the constants that a program of mcphost.connect compares with the name of

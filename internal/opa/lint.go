@@ -324,10 +324,12 @@ func (c *checker) checkMembership(needle, collection fact) {
 	}
 	c.checkComparable(needle, element, true)
 	c.checkEnum(needle, element)
+	c.checkEnum(element, needle)
 }
 
 func (c *checker) checkEnum(field, compared fact) {
 	c.checkMethod(field, compared)
+	c.checkHost(field, compared)
 	if field.schema == nil || field.schema.Enum == nil {
 		return
 	}
