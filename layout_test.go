@@ -22,7 +22,7 @@ var layers = []string{
 	"internal/state/audit internal/transport/credentials",
 	"internal/mux internal/transport/serve internal/transport/remote cmd/mcphost/internal/install internal/state/recording internal/state/status",
 	"internal/config",
-	"cmd/mcphost/internal/fetch cmd/mcphost/internal/scaffold cmd/mcphost/internal/scaffold/starter examples/plugins/approve examples/plugins/budget examples/plugins/redact",
+	"cmd/mcphost/internal/fetch cmd/mcphost/internal/scaffold cmd/mcphost/internal/scaffold/starter examples/plugins/approve examples/plugins/budget examples/plugins/pseudonym examples/plugins/redact",
 	"plugins internal/transport/sandbox internal/transport/sandbox/suggest internal/opa internal/guard/catalog internal/config/limits internal/secrets internal/guard/history internal/guard/ownfiles internal/transport/stdio internal/transport/local",
 	"internal/config/dialect internal/transport/mirror internal/transport/sandbox/egress internal/targets internal/mcptest",
 	"examples/policies internal/mcptest/authtest internal/opa/shell internal/targets/realpath internal/opa/sql internal/oplog internal/spelling internal/state internal/wire plugins/guest sdk proctree",

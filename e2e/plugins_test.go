@@ -10,18 +10,23 @@ import (
 	"github.com/mcphost/mcphost/internal/mcptest"
 )
 
+func buildPlugin(t *testing.T, source, wasm string) string {
+	t.Helper()
+	compile := exec.Command("go", "build", "-buildmode=c-shared", "-o", wasm, source)
+	compile.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
+	if out, err := compile.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	return wasm
+}
+
 func TestPluginsInTheRelay(t *testing.T) {
 	if testing.Short() {
 		t.Skip("builds a plugin with the Go toolchain")
 	}
 	t.Parallel()
 	dir := t.TempDir()
-	wasm := filepath.Join(dir, "test.wasm")
-	compile := exec.Command("go", "build", "-buildmode=c-shared", "-o", wasm, "./testdata/plugin")
-	compile.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm", "CGO_ENABLED=0")
-	if out, err := compile.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	wasm := buildPlugin(t, "./testdata/plugin", filepath.Join(dir, "test.wasm"))
 	run := func(t *testing.T, flags ...string) *process {
 		c := hosted(rogueServer(), append(flags, "--name=rogue")...)
 		c.args[0] = binaries.plain           // compiling wasm under the race detector takes minutes
@@ -129,6 +134,14 @@ func TestPluginsInTheRelay(t *testing.T) {
 		p.awaitLog("dry run: test.wasm would refuse the client's request")
 		p.finish()
 	})
+
+	rig := pluginRig{home: dir, wasm: wasm}
+	t.Run("state facts", rig.testFacts)
+	t.Run("must be loaded for their facts to be read", rig.testFactsNeedTheirPlugin)
+	t.Run("have their facts recorded", rig.testFactsAreReplayed)
+	t.Run("leave markers", rig.testMarkers)
+	t.Run("keep state", rig.testState)
+	t.Run("see refusals", rig.testRefusals)
 
 	t.Run("are checked before the server starts", func(t *testing.T) {
 		for flag, want := range map[string]string{

@@ -22,7 +22,6 @@ func TestGoGuestSeesOnlyClocksAndRandomness(t *testing.T) {
 	}
 	var log recorder
 	p := open(t, goGuest(t, plugins.Options{Log: &log}))
-	log.take() // compiling may have been slow
 	look := func() (w world) {
 		p.Reset()
 		verdict, err := p.Filter(t.Context(), plugins.Meta{Tool: "look"}, nil)

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/mcphost/mcphost/internal/mcptest"
 	"github.com/mcphost/mcphost/plugins"
 	"github.com/mcphost/mcphost/plugins/internal/wasm"
 	"github.com/mcphost/mcphost/plugins/internal/wasmtest"
@@ -160,7 +161,7 @@ var buildGoGuest = sync.OnceValues(func() (string, error) {
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
 	}
-	return path, nil
+	return path, mcptest.Precompile(path, shared)
 })
 
 // goGuest fills in the path of testdata/goguest, and a cache that all tests share.

@@ -18,7 +18,7 @@ var (
 	// A fence that names a file after its language gives that file's content.
 	fenced = regexp.MustCompile("(?ms)^```(\\w+) ?(\\S*)\n(.*?)^```$")
 	// varying matches the figures that differ from one build or run to the next.
-	varying = regexp.MustCompile(timing.String() + `|mcphost: \S+: compiling.*\n|sha256 .*|:(?:[0-9a-f]{16}|…)\]|size .*|\t[\d.]+s`)
+	varying = regexp.MustCompile(timing.String() + `|mcphost: \S+: compiling.*\n|sha256 .*|(?::|%3A)(?:[0-9a-f]{16}|…)[]@]|size .*|\t[\d.]+s`)
 )
 
 func TestThePluginReferenceRunsAsWritten(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcphost/mcphost/internal/mcptest"
 	"github.com/mcphost/mcphost/plugins"
 )
 
@@ -40,7 +41,11 @@ func compile(t testing.TB, source string, compiler ...string) module {
 
 func buildGo(t testing.TB, folder string) module {
 	t.Helper()
-	return compile(t, "./"+folder, "go", "build", "-buildvcs=false", "-buildmode=c-shared")
+	m := compile(t, "./"+folder, "go", "build", "-buildvcs=false", "-buildmode=c-shared")
+	if err := mcptest.Precompile(m.path, m.cache); err != nil {
+		t.Fatal(err)
+	}
+	return m
 }
 
 // load gives the plugin the memory of the strict preset.
@@ -75,7 +80,8 @@ func (m module) wantRefused(t *testing.T, settings, cause string) {
 
 func wantVerdict(t testing.TB, p *plugins.Plugin, meta plugins.Meta, message string, action plugins.Action, output string) {
 	t.Helper()
-	got, err := p.Filter(t.Context(), meta, []byte(message))
+	short := plugins.Services{Marker: func(label, _ string) string { return "<" + label + ">" }}
+	got, err := p.FilterWith(t.Context(), short, meta, []byte(message))
 	if err != nil || got.Action != action || string(got.Output) != output {
 		t.Errorf("%.200s\ngot %v %.200s, %v\nwant %v %.200s", message, got.Action, got.Output, err, action, output)
 	}

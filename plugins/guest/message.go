@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -34,7 +35,7 @@ type Message struct {
 func (m Message) Decode(pointer string, v any) error {
 	names := splitPointer(pointer)
 	for path, value := range values(m.Raw) {
-		if len(path) == len(names) && path.isUnder(names) {
+		if slices.EqualFunc(path, names, func(s step, name string) bool { return s.name() == name }) {
 			return decode(m.Raw[value.start:value.end], v)
 		}
 	}
@@ -54,9 +55,56 @@ func (m Message) Arguments(v any) error {
 }
 
 func decode(text string, v any) error {
+	if target, ok := v.(*any); ok && target != nil && *target == nil {
+		*target = decodeAny(text)
+		return nil
+	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	return decoder.Decode(v)
+}
+
+// decodeAny gives what encoding/json would, which in wasm takes several times as long.
+func decodeAny(text string) (value any) {
+	var open []any // for each depth, what the object or array there has so far
+	for path, at := range values(text) {
+		depth := len(path)
+		for len(open) <= depth {
+			open = append(open, nil)
+		}
+		switch spelt := text[at.start:at.end]; spelt[0] {
+		case '{':
+			value = cmp.Or(open[depth], any(map[string]any{}))
+		case '[':
+			value = cmp.Or(open[depth], any([]any{}))
+		case '"':
+			value = unescape(spelt[1 : len(spelt)-1])
+		case 't', 'f':
+			value = spelt[0] == 't'
+		case 'n':
+			value = nil
+		default:
+			value = json.Number(spelt)
+		}
+		if open[depth] = nil; depth > 0 {
+			open[depth-1] = path[depth-1].add(open[depth-1], value)
+		}
+	}
+	return value
+}
+
+// add puts a value in the object or array that the step leads into, which may still be nil.
+func (s step) add(container, value any) any {
+	if s.index >= 0 {
+		array, _ := container.([]any)
+		return append(array, value)
+	}
+	object, ok := container.(map[string]any)
+	if !ok {
+		object = map[string]any{}
+	}
+	object[s.key] = value
+	return object
 }
 
 // Rewrite passes strings of the message through edit, in order. It returns

@@ -2,6 +2,7 @@ package guest
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
@@ -105,4 +106,27 @@ func appendToStrings(value any, suffix string) any {
 		}
 	}
 	return value
+}
+
+func FuzzDecodeAgreesWithEncodingJSON(f *testing.F) {
+	f.Add(`{"a":[1e400,{},[],[[null]],{"":true,"\u0062":false}],"c":"\\\"\ud83d\ude00\ud83d\\","a":{"d":[-0, "x"]}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var got, want any
+		err := Message{Raw: text}.Decode("", &got)
+		if !json.Valid([]byte(text)) || !utf8.ValidString(text) {
+			return
+		}
+		decoder := json.NewDecoder(strings.NewReader(text))
+		decoder.UseNumber()
+		if err := errors.Join(err, decoder.Decode(&want)); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %#v and %v, want %#v", got, err, want)
+		}
+	})
+}
+
+func TestDecodeTakesAStarAsAKey(t *testing.T) {
+	var got int
+	if err := (Message{Raw: `{"a":1,"*":2}`}).Decode("/*", &got); err != nil || got != 2 {
+		t.Errorf("got %d and %v", got, err)
+	}
 }

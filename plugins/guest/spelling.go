@@ -57,21 +57,21 @@ func codeUnit(text string) (rune, bool) {
 
 // unescape returns the text that the inside of a JSON string stands for.
 func unescape(spelt string) string {
-	var text strings.Builder
-	copied := 0
-	for escape, r := range escapes(spelt) {
-		if copied == 0 {
-			text.Grow(len(spelt))
-		}
-		text.WriteString(spelt[copied:escape.start])
-		text.WriteRune(r)
-		copied = escape.end
-	}
-	if copied == 0 {
+	skip := strings.IndexByte(spelt, '\\')
+	if skip < 0 {
 		return spelt
 	}
-	text.WriteString(spelt[copied:])
-	return text.String()
+	text := make([]byte, 0, len(spelt))
+	for ; skip >= 0 && skip+1 < len(spelt); skip = strings.IndexByte(spelt, '\\') {
+		if c := spelt[skip+1]; c != 'u' { // calls are dear in wasm, and nearly all escapes are these
+			text = append(text, spelt[:skip+1]...)
+			text[len(text)-1], spelt = cmp.Or(controls[c], c), spelt[skip+2:]
+			continue
+		}
+		r, size := readEscape(spelt[skip:])
+		text, spelt = utf8.AppendRune(append(text, spelt[:skip]...), r), spelt[skip+size:]
+	}
+	return string(append(text, spelt...))
 }
 
 // A spelling holds the escapes that a string's sender chose. Using them again

@@ -64,15 +64,19 @@ func values(raw string) iter.Seq2[path, span] {
 
 // endOfString returns the offset past the closing quote, or -1.
 func endOfString(raw string, i int) int {
-	for ; i < len(raw); i++ {
-		switch raw[i] {
-		case '\\':
-			i++
-		case '"':
-			return i + 1
+	for {
+		skip := strings.IndexByte(raw[i:], '"') // in wasm, far quicker than a loop
+		if skip < 0 {
+			return -1
+		}
+		backslashes := 0
+		for backslashes < skip && raw[i+skip-backslashes-1] == '\\' {
+			backslashes++
+		}
+		if i += skip + 1; backslashes%2 == 0 {
+			return i
 		}
 	}
-	return -1
 }
 
 func (p path) enter(start int, isArray bool) path {
@@ -91,17 +95,21 @@ func (p path) key() string {
 	return p[len(p)-1].key
 }
 
+// name returns the step as a JSON Pointer has it.
+func (s step) name() string {
+	if s.index >= 0 {
+		return strconv.Itoa(s.index)
+	}
+	return s.key
+}
+
 // isUnder reports whether p starts with these names, of which * is any.
 func (p path) isUnder(names []string) bool {
 	if len(p) < len(names) {
 		return false
 	}
 	for i, name := range names {
-		actual := p[i].key
-		if p[i].index >= 0 {
-			actual = strconv.Itoa(p[i].index)
-		}
-		if name != actual && name != "*" {
+		if name != "*" && name != p[i].name() {
 			return false
 		}
 	}

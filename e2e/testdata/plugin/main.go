@@ -41,6 +41,19 @@ func filter(s settings, m guest.Message) guest.Verdict {
 		return m.Rewrite(func(text string) string { return strings.ReplaceAll(text, "_", `\_`) })
 	case asks("measure"):
 		return guest.Deny(fmt.Sprint("it has a marker: ", strings.Contains(m.Raw, "[REDACTED:")))
+	case asks("facts"):
+		guest.Facts(map[string]any{"risk": "high", "sign": s.Sign, "saw": m.Raw})
+		return guest.Pass()
+	case asks("cut"):
+		var arguments struct{ Size int }
+		_ = m.Arguments(&arguments)
+		return m.Rewrite(func(text string) string { return text[:arguments.Size] + guest.Marker("cut", text[arguments.Size:]) })
+	case asks("count"):
+		guest.SetState("calls", guest.State("calls")+"I")
+		if strings.Contains(m.Raw, "and trap") {
+			panic("halfway")
+		}
+		return m.Rewrite(func(string) string { return guest.State("calls") })
 	case asks("indent"):
 		return guest.Replace(strings.ReplaceAll(m.Raw, `,"`, ",\r\n\"") + "\n")
 	}

@@ -3,16 +3,22 @@
 package main
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mcphost/mcphost/plugins/guest"
 )
 
-func init() { guest.Register(filter, settings{}, guest.OnCall) }
+//go:embed manifest.json
+var manifest string
+
+func init() {
+	guest.Describe(manifest)
+	guest.Register(filter, settings{})
+}
 
 func main() {}
 
@@ -23,10 +29,10 @@ type settings struct {
 
 // A rule applies to a call that meets all the conditions it sets.
 type rule struct {
-	Tools    []string       `json:"tools"`
-	Argument string         `json:"argument"`
-	Matches  *regexp.Regexp `json:"matches"`
-	Reason   string         `json:"reason"`
+	Tools    []string `json:"tools"`
+	Argument string   `json:"argument"`
+	Matches  *pattern `json:"matches"`
+	Reason   string   `json:"reason"`
 }
 
 func (s settings) Validate() error {

@@ -32,8 +32,10 @@ func (r rule) search(value any, chosen bool) bool {
 		return slices.ContainsFunc(v, func(element any) bool { return r.search(element, chosen) })
 	case nil:
 		return false
+	case string:
+		return chosen && r.Matches.occursIn(v)
 	default:
-		return chosen && r.Matches.MatchString(fmt.Sprint(v))
+		return chosen && r.Matches.occursIn(fmt.Sprint(v))
 	}
 }
 

@@ -4,6 +4,7 @@ package main
 
 import (
 	"cmp"
+	_ "embed"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,7 +14,13 @@ import (
 	"github.com/mcphost/mcphost/plugins/guest"
 )
 
-func init() { guest.Register(filter, settings{}, guest.OnCall, guest.OnResult) }
+//go:embed manifest.json
+var manifest string
+
+func init() {
+	guest.Describe(manifest)
+	guest.Register(filter, settings{})
+}
 
 func main() {}
 

@@ -40,6 +40,9 @@ func cardEnd(text string, i int) int {
 		}
 		return 0
 	}
+	if digitsAt(text, i+5) < 4 { // as in a date
+		return 0
+	}
 	for _, shape := range cardShapes {
 		if end := i + len(shape); fits(text, i, shape) && endsWord(text, end) && isCard(canonical(card, text[i:end])) {
 			return end

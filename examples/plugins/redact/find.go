@@ -1,6 +1,9 @@
 package main
 
-import "iter"
+import (
+	"iter"
+	"math/bits"
+)
 
 // minDigits is the fewest that anything but an address has.
 const minDigits = 9
@@ -17,24 +20,24 @@ func findings(text string) iter.Seq[finding] {
 	return func(yield func(finding) bool) {
 		covered := 0
 		for i := 0; i < len(text); i++ {
+			if i = notable.next(text, i); i == len(text) {
+				return
+			}
 			var f finding
 			switch c := text[i]; {
-			case c > 'Z' || c < '(':
-				continue
 			case c == '@':
 				f = emailAround(text, covered, i)
-			case !isDigit(c) && !isUpper(c) && c != '+' && c != '(' || !startsWord(text, i):
-				continue
-			case isUpper(c):
-				f = finding{iban, i, ibanEnd(text, i)}
-			case isDigit(c) && !isDigit(at(text, i+2)) && !isDigit(at(text, i+3)):
-				continue // most numbers in prose are this short
+			case isDigit(c) && i-2 >= covered && isUpper(text[i-2]) && isUpper(text[i-1]) && startsWord(text, i-2):
+				f = finding{iban, i - 2, ibanEnd(text, i-2)}
+			case !startsWord(text, i):
+			case isDigit(c) && !isDigit(at(text, i+2)) && !isDigit(at(text, i+3)): // most numbers in prose are this short
 			default:
 				if f = (finding{card, i, cardEnd(text, i)}); f.end == 0 {
 					f = finding{phone, i, phoneEnd(text, i)}
 				}
 			}
 			if f.end == 0 {
+				i = lastOfNumber(text, i)
 				continue
 			}
 			if !yield(f) {
@@ -43,6 +46,59 @@ func findings(text string) iter.Seq[finding] {
 			covered, i = f.end, f.end-1
 		}
 	}
+}
+
+// lastOfNumber passes over the rest of a number, a date or a version, where no word starts.
+func lastOfNumber(text string, i int) int {
+	if !isDigit(text[i]) {
+		return i
+	}
+	for {
+		if i = nonDigits.next(text, i); i+1 >= len(text) || text[i] != '-' && text[i] != '.' || !isDigit(text[i+1]) {
+			return i - 1
+		}
+		i++
+	}
+}
+
+var nonDigits = setOf("0123456789").inverse()
+
+// notable holds the bytes at which a search can find something.
+var notable = setOf("@+(0123456789")
+
+// A byteSet has 1 for each member.
+type byteSet [256]byte
+
+func setOf(members string) *byteSet {
+	var set byteSet
+	for _, c := range []byte(members) {
+		set[c] = 1
+	}
+	return &set
+}
+
+func (s *byteSet) inverse() *byteSet {
+	var inverse byteSet
+	for c := range s {
+		inverse[c] = 1 - s[c]
+	}
+	return &inverse
+}
+
+// next returns the offset of the first member from i on, or the length of text. It takes
+// eight bytes at a time, since each turn of a loop is dear in Go's wasm.
+func (s *byteSet) next(text string, i int) int {
+	for ; len(text)-i >= 8; i += 8 {
+		t := text[i : i+8]
+		found := s[t[0]] | s[t[1]]<<1 | s[t[2]]<<2 | s[t[3]]<<3 | s[t[4]]<<4 | s[t[5]]<<5 | s[t[6]]<<6 | s[t[7]]<<7
+		if found != 0 {
+			return i + bits.TrailingZeros8(found)
+		}
+	}
+	for i < len(text) && s[text[i]] == 0 {
+		i++
+	}
+	return i
 }
 
 // at returns 0 outside the text.

@@ -3,6 +3,7 @@
 package main
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,7 +12,13 @@ import (
 	"github.com/mcphost/mcphost/plugins/guest"
 )
 
-func init() { guest.Register(filter, defaults(), guest.OnResult) }
+//go:embed manifest.json
+var manifest string
+
+func init() {
+	guest.Describe(manifest)
+	guest.Register(filter, defaults())
+}
 
 func main() {}
 
@@ -31,10 +38,10 @@ type settings struct {
 	// Keep lists values to leave alone. "@example.com" stands for a whole domain.
 	Keep []string `json:"keep"`
 
-	markers *markers
+	found map[kind]int // how many values are masked in the message at hand
 }
 
-func defaults() settings { return settings{Kinds: slices.Clone(allKinds), markers: new(markers)} }
+func defaults() settings { return settings{Kinds: slices.Clone(allKinds), found: map[kind]int{}} }
 
 func (s settings) Validate() error {
 	if len(s.Kinds) == 0 {
@@ -63,6 +70,19 @@ func canKeep(value string) bool {
 	return false
 }
 
+// canonical returns one form for all the ways to write a value, so that they get one marker.
+func canonical(k kind, value string) string {
+	if k == email {
+		return strings.ToLower(value)
+	}
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune(" -.()", r) {
+			return -1
+		}
+		return r
+	}, value)
+}
+
 func (s settings) masks(k kind, value string) bool {
 	return slices.Contains(s.Kinds, k) && !slices.ContainsFunc(s.Keep, func(kept string) bool {
 		kept = canonical(k, kept)
@@ -71,6 +91,7 @@ func (s settings) masks(k kind, value string) bool {
 }
 
 func filter(s settings, m guest.Message) guest.Verdict {
+	clear(s.found)
 	masked := m.Raw
 	// A task's notification carries the output in its params.
 	if v := m.Rewrite(s.maskText, "/result", "/error", "/params"); v != guest.Pass() {
@@ -79,5 +100,6 @@ func filter(s settings, m guest.Message) guest.Verdict {
 	if masked = s.maskKeysAndNumbers(masked); masked == m.Raw {
 		return guest.Pass()
 	}
+	guest.Facts(s.found)
 	return guest.Replace(masked)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -20,7 +21,8 @@ func parse(t *testing.T, text string) settings {
 
 func TestOnlyThePersonalDataChanges(t *testing.T) {
 	before := strings.NewReplacer("ADA", "ada@example.com", "BOB", "bob@example.com", "PAN", visa, "KEPT", visa)
-	after := strings.NewReplacer("ADA", "[email-1]", "BOB", "[email-2]", "PAN", strings.Repeat("9", 16), "KEPT", visa)
+	after := strings.NewReplacer("ADA", guest.Marker("email", "ada@example.com"), "BOB", guest.Marker("email", "bob@example.com"),
+		"PAN", strconv.Quote(guest.Marker("card", visa)), "KEPT", visa)
 	for _, message := range []string{
 		`{"id":KEPT,"result":{"content":[{"type":"text","text":"caf\u00e9\nADA\/"},{"type":"image","data":"KEPT"}],` +
 			`"structuredContent":{"z":1.0, "n":12345678901234567890,"to":["ADA"]},"later":"BOB"}}`,
@@ -39,13 +41,23 @@ func TestOnlyThePersonalDataChanges(t *testing.T) {
 	}
 }
 
+func TestFactsCountWhatOneMessageHad(t *testing.T) {
+	s, host := defaults(), guest.NewTest("")
+	for range 2 {
+		filter(s, guest.Message{Raw: `{"result":{"content":[{"text":"a@example.com b@example.com ` + visa + `"}]}}`})
+	}
+	if host.Facts != `{"card":1,"email":2}` {
+		t.Errorf("got %s", host.Facts)
+	}
+}
+
 func TestKindsAndKeep(t *testing.T) {
 	s := parse(t, `{"kinds": ["email", "phone"], "keep": ["@Example.org", "help@example.com", "+1 202 555 0100"]}`)
 	if err := s.Validate(); err != nil {
 		t.Fatal(err)
 	}
 	kept := visa + " a@example.org Help@example.com +1-202-555-0100 "
-	if got, want := s.maskText(kept+"a@notexample.org +1-202-555-0101"), kept+"[email-1] [phone-2]"; got != want {
+	if got, want := numbered(s.maskText(kept+"a@notexample.org +1-202-555-0101")), kept+"[email-1] [phone-2]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -62,12 +74,15 @@ func TestBadSettings(t *testing.T) {
 	}
 }
 
-func TestMarkersAreBoundedAndNeverReused(t *testing.T) {
-	var m markers
-	for i := range maxRemembered + 1 {
-		m.of(email, strconv.Itoa(i))
-	}
-	if got := m.of(email, "0"); got != "[email-50002]" || len(m.byValue) != 2 {
-		t.Errorf("got %s, with %d values remembered", got, len(m.byValue))
-	}
+var marker = regexp.MustCompile(`\[REDACTED:plugin\.(\w+):[0-9a-f]{16}\]`)
+
+// numbered shortens the markers in text to their kind and the order in which they first come.
+func numbered(text string) string {
+	numbers := map[string]int{}
+	return marker.ReplaceAllStringFunc(text, func(found string) string {
+		if numbers[found] == 0 {
+			numbers[found] = len(numbers) + 1
+		}
+		return marker.ReplaceAllString(found, "[$1-") + strconv.Itoa(numbers[found]) + "]"
+	})
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -35,7 +36,7 @@ func TestEachKindIsMasked(t *testing.T) {
 		for _, value := range values {
 			for _, context := range []string{"%", "paid %.", "<%>", "a,%,b", "x='%'", "b'%'", `"a\n%\n"`, `\\u003c%\\t`, "电话%请", "- % or"} {
 				text := strings.Replace(context, "%", value, 1)
-				if got, want := defaults().maskText(text), strings.Replace(context, "%", marker, 1); got != want {
+				if got, want := numbered(defaults().maskText(text)), strings.Replace(context, "%", marker, 1); got != want {
 					t.Errorf("%s: got %s, want %s", text, got, want)
 				}
 			}
@@ -55,7 +56,7 @@ func TestMaskingStopsWhereTheValueEnds(t *testing.T) {
 		strings.Join(ibanGroups, " ") + " BIC":      "[iban-1] BIC",
 		"a@example.com b@example.com A@Example.com": "[email-1] [email-2] [email-1]",
 	} {
-		if got := defaults().maskText(text); got != want {
+		if got := numbered(defaults().maskText(text)); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
@@ -83,11 +84,14 @@ func TestLookAlikesAreLeftAlone(t *testing.T) {
 	}
 }
 
-func TestANumberInJSONStaysANumber(t *testing.T) {
-	text := `{"pan": ` + visa + `, "list": [` + visa + `], "text": "` + visa + `"}`
-	nines := strings.Repeat("9", 16)
-	if got, want := defaults().maskText(text), `{"pan": `+nines+`, "list": [`+nines+`], "text": "[card-1]"}`; got != want {
-		t.Errorf("got %s, want %s", got, want)
+func TestANumberInJSONBecomesAString(t *testing.T) {
+	text := `{"pan": ` + visa + `, "list": [` + visa + `], "text": "` + visa + `\\"}`
+	want := `{"pan": "[card-1]", "list": ["[card-1]"], "text": "[card-1]\\"}`
+	for range 3 {
+		if got := numbered(defaults().maskText(text)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+		text, want = "["+strconv.Quote(text)+"]", "["+strconv.Quote(want)+"]"
 	}
 }
 

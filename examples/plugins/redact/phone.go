@@ -13,6 +13,9 @@ func phoneEnd(text string, i int) int {
 	if text[i] == '+' {
 		return internationalEnd(text, i)
 	}
+	if c := at(text, i+3); text[i] != '(' && text[i] != '1' && c != '-' && c != '.' { // no shape fits most numbers
+		return 0
+	}
 	for _, shape := range northAmerican {
 		if end := i + len(shape); fits(text, i, shape) && endsPhone(text, end) {
 			return end

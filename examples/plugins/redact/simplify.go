@@ -21,16 +21,16 @@ func (o origins) of(offset int) int {
 	return o[after-1].original + offset - o[after-1].plain
 }
 
+// special holds the first bytes of all that simplify changes.
+var special = setOf("\\\xC2\xE2")
+
 // simplify undoes JSON escapes, however deeply nested, and turns no-break spaces
 // and hyphens into plain ones.
 func simplify(text string) (string, origins) {
 	var plain strings.Builder
 	var o origins
 	copied := 0
-	for i := 0; i < len(text); i++ {
-		if c := text[i]; c != '\\' && c != 0xC2 && c != 0xE2 {
-			continue
-		}
+	for i := special.next(text, 0); i < len(text); i = special.next(text, i+1) {
 		r, size, ok := readSpecial(text[i:])
 		if ok {
 			if copied == 0 {
