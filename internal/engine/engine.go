@@ -27,6 +27,7 @@ import (
 	"github.com/mcphost/mcphost/internal/secrets"
 	"github.com/mcphost/mcphost/internal/state"
 	"github.com/mcphost/mcphost/internal/transport/credentials"
+	"github.com/mcphost/mcphost/internal/transport/local"
 	"github.com/mcphost/mcphost/internal/wire"
 	"github.com/mcphost/mcphost/plugins"
 )
@@ -83,6 +84,8 @@ type Engine struct {
 	library     *library
 	rules       []*guard.Rules // of each server that is to run; a merged endpoint's own comes last
 	reclaimer   reclaimer
+	answers     local.Library   // of lazy servers
+	pool        *relay.Pool     // nil unless many callers share the endpoint
 	reporter    *fleet.Reporter // nil if nothing is reported
 
 	life      context.Context // ends all sessions
@@ -106,6 +109,9 @@ func newEngine(plan *config.Plan, o Options) *Engine {
 		e.scanner.Learn(keyVariable, base64.StdEncoding.EncodeToString(key)) // it may be new
 		return key
 	})
+	if plan.Serve != nil {
+		e.pool = relay.NewPool(plan.Own.Limits)
+	}
 	e.reclaimer.collects = o.OwnsProcess
 	e.life, e.end = context.WithCancelCause(context.Background())
 	e.closeOnce = sync.OnceValue(e.close)
@@ -234,7 +240,7 @@ func (e *Engine) loadRules(ctx context.Context) error {
 	if err := e.checkSandboxes(); err != nil {
 		return err
 	}
-	observers, private, loaded := e.observers(), privateFiles(), e.loadedFiles()
+	observers, private, loaded := e.observers(), append(privateFiles(), e.endpointFiles()...), e.loadedFiles()
 	for _, server := range e.servers() {
 		if server.Env == nil {
 			server.Env = e.environment

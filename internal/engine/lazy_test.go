@@ -143,9 +143,9 @@ func TestLazyServersAnswersAreStoredWhileItRuns(t *testing.T) {
 		g.restarted(0)
 		g.server.serve("initialize", `{}`)
 		time.Sleep(time.Second)
-		stored, err := local.OpenMemory(g.member.rules.Server().ID, nil, mcptest.Logger(g.t.Errorf))
-		if err != nil || !stored.CanAnswer(wire.Parse([]byte(ask("1", "initialize", hello)), wire.Stats{}).Messages[0]) {
-			g.t.Errorf("a kill would leave no answer: %v", err)
+		stored := new(local.Library).Open(g.member.rules.Server().ID, nil, mcptest.Logger(g.t.Errorf))
+		if !stored.CanAnswer(wire.Parse([]byte(ask("1", "initialize", hello)), wire.Stats{}).Messages[0]) {
+			g.t.Error("a kill would leave no answer")
 		}
 	})
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/config/limits"
@@ -37,6 +38,14 @@ func (e *Engine) IdleTimeout() (longest time.Duration) {
 		}
 	}
 	return longest
+}
+
+// endpointFiles returns those with which a tool could let someone in, or pose as the endpoint.
+func (e *Engine) endpointFiles() []string {
+	if e.plan.Serve == nil {
+		return nil
+	}
+	return slices.DeleteFunc([]string{e.plan.Serve.Keys, e.plan.Serve.TLS.Key}, func(file string) bool { return file == "" })
 }
 
 // FindCommand fails if the one server's command is not there. A lazy server would show that

@@ -41,6 +41,7 @@ type member struct {
 	caller wire.Caller
 	guard  *guard.Guard
 	status *status.Reporter
+	memory *local.Memory // nil if the server never sleeps
 	dial   relay.Dial
 	relay  *relay.Relay
 	port   *mux.Port // nil unless the servers are merged
@@ -171,6 +172,9 @@ func (e *Engine) newReporter(rules *guard.Rules) *status.Reporter {
 	}
 	log := oplog.WarnOnce(oplog.ForServer(e.notices, server.Name))
 	reporter := status.NewReporter(rules.Identity(), server.Origin, func(err error) { log.Warn("its status cannot be stored", "error", err) })
+	if e.pool != nil {
+		reporter.SkipIdle()
+	}
 	reporter.LogsTo(rules.AuditPath())
 	return reporter
 }
@@ -217,8 +221,13 @@ func (e *Engine) newRelay(m *member, client wire.Conn, mux relay.Mux, clientGone
 	if server.Remote != nil {
 		options.Remote = d
 	}
-	if server.Lazy && server.Problem == nil {
-		options.Memory, _ = local.OpenMemory(server.ID, m.guard.Mask, d.log) // without it, the server is simply started
+	lazy := server.Lazy && server.Problem == nil
+	if e.pool != nil && !e.isOwn(server) {
+		options.Pool, options.Caller, options.Eager = e.pool, m.caller.Key(), !lazy
+	}
+	if lazy || options.Pool != nil {
+		m.memory = e.answers.Open(server.ID, m.guard.Mask, d.log)
+		options.Memory = m.memory
 	}
 	if e.debug != nil {
 		options.Trace = e.debug.tracer(server.Name, m.guard.Mask)
@@ -255,6 +264,9 @@ func (s *session) close() {
 		closing.Go(func() {
 			m.guard.Close()
 			m.status.Close()
+			if m.memory != nil {
+				m.memory.Close()
+			}
 		})
 	}
 	closing.Wait()

@@ -188,6 +188,7 @@ func (r *Relay) noteForwarding(l *link, h *held, m *wire.Message) (line []byte, 
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	req := h.request
+	l.noteSent(m)
 	switch {
 	case req == nil:
 		r.handshake.Note(m)
@@ -219,7 +220,7 @@ func (r *Relay) holdUnlessReady(l *link, h *held) (ready bool, _ *wire.Refusal) 
 	case l.unauthorized && req != nil:
 		r.Wake()
 	case !l.ready:
-	case l.asleep && req != nil && !r.options.Memory.CanAnswer(h.message):
+	case l.asleep && r.needsServer(h):
 		l.ready = false
 		r.Wake()
 	default:

@@ -18,13 +18,15 @@ type link struct {
 	out        *outbox
 	fromServer *backlog
 	// session is the context under which other goroutines than the readers have messages judged.
-	session     context.Context
-	ended       chan struct{}  // closed when the link is lost
-	stopped     chan struct{}  // closed when the server is gone
-	workers     sync.WaitGroup // the restoring, listings and health checks
-	exitedFirst bool           // it ended before it was told to
-	readError   error          // why its output ended
-	asleep      bool           // conn stands in for a lazy server
+	session      context.Context
+	ended        chan struct{}  // closed when the link is lost
+	stopped      chan struct{}  // closed when the server is gone
+	workers      sync.WaitGroup // the restoring, listings and health checks
+	exitedFirst  bool           // it ended before it was told to
+	readError    error          // why its output ended
+	asleep       bool           // conn stands in for a lazy server
+	retired      chan struct{}  // closed when the server is to go back to sleep
+	changedLists []string       // the notifications of changed lists that it has sent
 
 	// The relay's lock guards the rest.
 	ready      bool // it takes the client's messages
@@ -39,6 +41,13 @@ type link struct {
 	cause      status.Category // why mcphost ended it, if it did
 	fatal      *wire.Refusal   // why it is not to be restarted
 
+	// For the memory that a pool shares.
+	used                     bool          // it has been sent a request that is more than a list
+	gotInput                 bool          // it has been sent an answer of the client
+	fetching                 bool          // other relays wait for its lists
+	answered                 bool          // it has answered the client
+	greeting, greetingAnswer *wire.Message // the client's, while it is fetching
+
 	// Of a remote server only.
 	unauthorized bool // its handshake is repeated at the next request
 	retrying     bool // retryLater is waiting
@@ -48,10 +57,11 @@ type link struct {
 func (l *link) setReady() { l.ready, l.readyAt = true, time.Now() }
 
 // connect makes conn the current link. It is not ready yet.
-func (r *Relay) connect(ctx context.Context, conn wire.Server) *link {
+func (r *Relay) connect(ctx context.Context, conn wire.Server, asleep bool) *link {
 	l := &link{
 		conn: conn, out: newOutbox(conn, r.options.Sizes.Wrote), fromServer: newBacklog(),
 		session: ctx, ended: make(chan struct{}), stopped: make(chan struct{}),
+		asleep: asleep, retired: make(chan struct{}), fetching: !asleep && r.options.Pool != nil && r.options.Memory.Fetching(),
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -71,11 +81,21 @@ func (r *Relay) serve(ctx context.Context, l *link) (exit int) {
 	if !l.asleep && r.options.HealthInterval > 0 {
 		l.workers.Go(func() { r.checkHealth(l) })
 	}
+	if !l.asleep && r.options.Pool != nil {
+		l.workers.Go(func() { r.watchIdleness(l) })
+	}
+	if l.fetching {
+		l.workers.Go(func() { r.fetch(l) })
+	}
 	go func() {
 		defer close(l.stopped)
 		exit = r.stopWhenDone(l)
 	}()
-	guard.RunReader(ctx, func(ctx context.Context) { r.readServer(ctx, l) })
+	if l.asleep { // thousands may be, and the quicker reader takes two more stacks
+		r.readServer(ctx, l)
+	} else {
+		guard.RunReader(ctx, func(ctx context.Context) { r.readServer(ctx, l) })
+	}
 
 	l.exitedFirst = !isClosed(r.stopping)
 	if l.exitedFirst {
@@ -107,6 +127,9 @@ func (r *Relay) stopWhenDone(l *link) (exit int) {
 	case <-woken:
 		r.retireStandIn(l)
 		l.out.wait(drainTime)
+	case <-l.retired:
+		l.out.close()
+		l.out.wait(lastWriteTime)
 	case <-l.out.done: // it has closed its input
 	case <-l.ended:
 	}
@@ -209,7 +232,7 @@ func (r *Relay) giveUp(l *link, why *wire.Refusal) {
 // noteRequestSent starts start_timeout at a link's first request. The caller
 // holds r.mu.
 func (r *Relay) noteRequestSent(l *link, req *request) {
-	l.lastAsked = req.method()
+	l.lastAsked, req.afterInput = req.method(), l.gotInput
 	// In 2026-07-28 no handshake comes first after a restart, and the client's
 	// call may be a long one that worked before.
 	if r.everHeard && !req.isOwn() {
@@ -243,9 +266,7 @@ func (r *Relay) noteHeard(l *link) (current bool) {
 
 // noteAnswer records what a request has achieved on the server.
 func (r *Relay) noteAnswer(l *link, req *request, response *wire.Message) {
-	if r.options.Memory != nil && req.message != nil && !l.asleep {
-		r.options.Memory.Remember(req.message, response)
-	}
+	r.remember(l, req, response)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !l.running && !l.asleep {
@@ -279,6 +300,9 @@ func (r *Relay) restore(l *link) {
 	}
 	for _, request := range settings {
 		_, _ = r.repeat(l, request)
+	}
+	if r.options.Pool != nil {
+		r.refreshShared(l)
 	}
 	r.resume(l, l.setReady)
 	r.refreshMemory(l)
@@ -323,7 +347,8 @@ func (r *Relay) refreshMemory(l *link) {
 		return
 	}
 	var announced []string
-	for _, request := range r.options.Memory.TakeGiven() {
+	for _, given := range r.options.Memory.TakeGiven() {
+		request := given.Request
 		if changed := wire.ListChanged(request.Method); changed != "" && !slices.Contains(announced, changed) {
 			announced = append(announced, changed)
 			r.announce(changed)

@@ -44,6 +44,11 @@ type Options struct {
 	Mux    Mux           // nil unless the server is merged with others
 	Memory *local.Memory // nil unless the server is lazy
 
+	// Pool is nil unless many callers share the endpoint. The server then has a Memory, even if it is Eager.
+	Pool   *Pool
+	Caller string // whom the pool counts the server against
+	Eager  bool   // it starts with the session
+
 	// ClientGone reports whether the client has hung up, even if its input is still unread.
 	ClientGone func() bool
 
@@ -87,6 +92,7 @@ type Relay struct {
 	toClient   *outbox
 	fromClient *backlog
 	meter      *meter
+	seat       *seat // in the pool, while the server runs; only its supervisor uses it
 
 	stopping chan struct{}  // closed when the server is to stop for good
 	woken    chan struct{}  // signalled to start the server now
@@ -118,6 +124,7 @@ type Relay struct {
 	everHeard  bool          // some run of the server has sent a message
 	down       *wire.Refusal // set while a merged server is given up on
 	handshake  wire.Handshake
+	usedAt     time.Time // when the client's last request closed, in a pool
 	eraMeta    []byte    // the _meta for health checks, where there is no handshake
 	personTime stopwatch // runs while the server waits for a person's answer
 }
@@ -150,6 +157,7 @@ func (r *Relay) Stopping() <-chan struct{} { return r.stopping }
 // nil if the client ended the session, ctx's cause if ctx did, and otherwise an [*ExitError].
 func (r *Relay) Run(ctx context.Context) error {
 	defer r.toClient.close()
+	defer r.leaveSeat()
 	first, err := r.start(ctx)
 	if err != nil && r.options.Mux == nil {
 		r.options.Status.Enter(status.Failed)
@@ -188,22 +196,23 @@ func (r *Relay) Run(ctx context.Context) error {
 
 // start makes the first link. If that fails, the relay's link is one that takes nothing.
 func (r *Relay) start(ctx context.Context) (*link, error) {
-	if memory := r.options.Memory; memory != nil {
-		r.options.Status.Enter(status.Idle)
-		l := r.connect(ctx, memory.StandIn())
-		l.asleep = true
-		l.setReady()
-		return l, nil
+	if r.options.Memory != nil && !r.options.Eager {
+		return r.sleep(ctx), nil
+	}
+	if taken := r.takeSeat(); !taken {
+		return r.sleep(ctx), nil
 	}
 	r.options.Status.Enter(status.Starting)
 	conn, err := r.dial(ctx)
 	if err != nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		r.link = &link{out: newOutbox(nil, r.options.Sizes.Wrote)}
 		r.link.out.close()
 		return nil, err
 	}
-	l := r.connect(ctx, conn)
-	l.setReady()
+	l := r.connect(ctx, conn, false)
+	r.resume(l, l.setReady)
 	return l, nil
 }
 

@@ -70,6 +70,7 @@ func (r *Relay) close(req *request) {
 		return
 	}
 	r.table(req.from()).remove(req)
+	r.noteUse(req)
 	if req.asksPerson() {
 		r.personTime.stop()
 	}
@@ -111,6 +112,7 @@ func (r *Relay) claim(asker wire.Side, response *wire.Message) (req *request, st
 	t := r.table(asker)
 	if req := t.bySent[response.ID.Key()]; req != nil {
 		r.close(req)
+		r.link.gotInput = r.link.gotInput || asker == wire.FromServer && !req.isOwn() && req.method() != wire.MethodPing
 		return req, false
 	}
 	_, late := t.abandoned.Get(t.hash(response.ID))

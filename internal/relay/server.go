@@ -97,6 +97,7 @@ func (r *Relay) serverRequest(ctx context.Context, l *link, m *wire.Message) out
 }
 
 func (r *Relay) serverNotification(ctx context.Context, l *link, m *wire.Message) output {
+	l.noteListChange(m.Method)
 	if m.Method == wire.MethodToolsChanged {
 		r.guard.ForgetTools()
 	}

@@ -72,6 +72,7 @@ func (r *Relay) keepServer(ctx context.Context, l *link, err error) error {
 		if err == nil {
 			return nil
 		}
+		r.leaveSeat()
 		r.options.Status.Enter(status.Failed)
 		if r.options.Mux == nil {
 			return err
@@ -120,15 +121,11 @@ func (r *Relay) refuseHeldRequests(refuse refuseFunc, why *wire.Refusal) {
 func (r *Relay) supervise(ctx context.Context, l *link) error {
 	restarts := 0
 	for first := true; ; first = false {
-		exit := r.serve(ctx, l)
-		if l.asleep && !isClosed(r.stopping) {
-			var err error
-			l, err = r.restart(ctx)
-			if err != nil {
-				return err
-			}
-			exit = r.serve(ctx, l)
+		ended, exit, err := r.serveUntilExit(ctx, l)
+		if err != nil {
+			return err
 		}
+		l = ended
 		what, category := r.describeEnd(l, exit)
 		switch {
 		case l.fatal != nil:
@@ -190,14 +187,18 @@ func (r *Relay) lastResort() string {
 	return "Run its command by hand to see why it fails"
 }
 
-// restart starts the server for a client that is already there.
+// restart starts the server for a client that is already there. If the pool has no
+// room for it, it sleeps on.
 func (r *Relay) restart(ctx context.Context) (*link, error) {
+	if taken := r.takeSeat(); !taken {
+		return r.sleep(ctx), nil
+	}
 	r.options.Status.Enter(status.Starting)
 	conn, err := r.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
-	l := r.connect(ctx, conn)
+	l := r.connect(ctx, conn, false)
 	l.workers.Go(func() { r.restore(l) })
 	return l, nil
 }

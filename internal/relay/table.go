@@ -26,6 +26,8 @@ type request struct {
 	ended    bool // the server has cancelled this subscription, and may still answer it
 	accepted bool // the server has acknowledged this subscription
 
+	afterInput bool // it was sent after an answer of the client, such as its roots
+
 	timer   *time.Timer
 	excused time.Duration // waiting for a person that the timer has allowed for
 

@@ -25,13 +25,15 @@ const (
 // A Reporter keeps one run's Report, and stores it in the background. It is safe
 // for concurrent use.
 type Reporter struct {
-	warn func(error)
+	warn      func(error)
+	transient bool // see SkipIdle
 
 	mu     sync.Mutex
 	report Report
 	timer  *time.Timer
 	due    time.Time // of the next write; zero if there is none
 	closed bool
+	wanted bool // the report has been worth storing, and has not been retired since
 
 	writing sync.Mutex
 	stem    string // its files' path, without the extension
@@ -42,6 +44,10 @@ type Reporter struct {
 func NewReporter(server state.Server, origin string, warn func(error)) *Reporter {
 	return &Reporter{warn: warn, report: Report{Server: server, Origin: origin, PID: os.Getpid(), State: Starting, Since: time.Now()}}
 }
+
+// SkipIdle stores nothing while the server is idle, since a shared endpoint has thousands
+// of sessions and each stored report holds a file open. It must be called first.
+func (r *Reporter) SkipIdle() { r.transient, r.report.State = true, Idle }
 
 // Report returns how things stand.
 func (r *Reporter) Report() Report {
@@ -98,6 +104,10 @@ func (r *Reporter) change(delay time.Duration, edit func(*Report)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	edit(&r.report)
+	r.wanted = r.wanted || !r.transient || r.report.State != Idle && r.report.State != Stopped
+	if !r.wanted {
+		return
+	}
 	if due := time.Now().Add(delay); r.warn != nil && !r.closed && (r.due.IsZero() || due.Before(r.due)) {
 		if r.timer != nil {
 			r.timer.Stop()
@@ -112,6 +122,8 @@ func (r *Reporter) publish() {
 	r.mu.Lock()
 	report, closed := r.report, r.closed
 	r.due = time.Time{}
+	resting := r.transient && report.State == Idle
+	r.wanted = r.wanted && !resting
 	r.mu.Unlock()
 	if closed {
 		return
@@ -119,6 +131,11 @@ func (r *Reporter) publish() {
 	err := r.claim(report.Server.ID)
 	if err == nil {
 		err = file(r.stem + ".json").Write(&report)
+	}
+	if resting && r.unlock != nil {
+		r.unlock()
+		r.unlock = nil
+		retire(r.stem)
 	}
 	if err != nil {
 		r.warn(err)
@@ -150,9 +167,9 @@ func (r *Reporter) Close() {
 	if r.timer != nil {
 		r.timer.Stop()
 	}
-	report := r.report
+	report, wanted := r.report, r.wanted
 	r.mu.Unlock()
-	if r.warn == nil {
+	if r.warn == nil || !wanted {
 		return
 	}
 	r.writing.Lock()

@@ -2,71 +2,53 @@ package local
 
 import (
 	"bytes"
-	"encoding/json"
-	"log/slog"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/state"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
 const (
-	maxRemembered      = 256
-	maxRememberedBytes = 32 << 20
-	// saveDelay gathers the answers of a start. Waiting for the end would lose them
-	// whenever a client kills mcphost.
-	saveDelay = 300 * time.Millisecond
-
 	otherEra = "mcphost: in its last run, the server did not speak this protocol version"
+
+	// maxFetchWaits is how many failed fetches of others a session sits through.
+	maxFetchWaits = 3
 )
 
-// isRemembered reports whether a request can be answered without a running server.
-func isRemembered(method string) bool {
+// IsRemembered reports whether a request can be answered without a running server.
+func IsRemembered(method string) bool {
 	return wire.IsGreeting(method) || wire.ListChanged(method) != "" || method == wire.MethodSetLogLevel
 }
 
 // A Memory keeps a lazy server's answers from one run to the next, so that a stand-in
-// can give them while the server sleeps. It is safe for concurrent use.
+// can give them to one client while the server sleeps. It is safe for concurrent use.
 type Memory struct {
-	file state.File[answers]
-	mask func(string) string
-	log  *slog.Logger
+	library *Library
+	shelf   *shelf
+	mask    func(string) string
 
-	mu      sync.Mutex
-	answers answers
-	offered string                       // the capabilities in the client's handshake, on which lists may depend
-	given   map[string]*wire.Message     // the requests whose results may have changed since, by key
-	opening struct{ method, key string } // the greeting that woke the server, if one did
-	saving  *time.Timer                  // set while there are changes to store
+	mu       sync.Mutex                   // taken before the shelf's
+	offered  string                       // the capabilities in the client's handshake, on which lists may depend
+	given    map[string]Given             // the answers that may have changed since, by key
+	opening  struct{ method, key string } // the greeting that woke the server, if one did
+	fetching *fetch                       // set while others wait for this session's server
 }
 
-type answers struct {
-	Responses map[string]json.RawMessage `json:"responses"`
+// A Given is a request that the stand-in has answered.
+type Given struct {
+	Request  *wire.Message
+	response []byte
 }
 
-// OpenMemory reads the stored answers of the server with this id. An answer that
-// mask would change holds a secret, and is never stored.
-func OpenMemory(serverID string, mask func(string) string, log *slog.Logger) (*Memory, error) {
-	folder, err := state.CacheFolder()
-	if err != nil {
-		return nil, err
+// Matches reports whether a response says what the stand-in did.
+func (g Given) Matches(response *wire.Message) bool {
+	before := wire.ParseValue(g.response).Get("result")
+	if !before.Exists() || !response.Result.Exists() {
+		return before.Exists() == response.Result.Exists()
 	}
-	m := &Memory{
-		file:    state.File[answers]{Path: filepath.Join(folder, "answers", serverID+".json"), Version: 1, Log: log},
-		mask:    mask,
-		log:     oplog.WarnOnce(log),
-		answers: answers{Responses: map[string]json.RawMessage{}},
-		given:   map[string]*wire.Message{},
-	}
-	if stored, err := m.file.Read(); err == nil { // without it, the server is simply started
-		maps.Copy(m.answers.Responses, stored.Responses)
-	}
-	return m, nil
+	return bytes.Equal(before.Canonical(), response.Result.Canonical())
 }
 
 // CanAnswer reports whether the stand-in can take a request.
@@ -85,35 +67,45 @@ func (m *Memory) StandIn() wire.Server {
 			s.Send(response.WithID(request.ID))
 		case request.Method == wire.MethodListen:
 			s.Acknowledge(request)
-		default:
+		case request.Method == wire.MethodPing:
 			s.Send(wire.NewResult(request.ID, []byte("{}")))
+		default: // another session has had it forgotten just now
+			s.Fail(request, wire.CodeInternalError, "mcphost: the remembered answer is out of date; send the request again")
 		}
 	})
 }
 
-// key is equal for requests that get the same answer. The caller holds m.mu.
-func (m *Memory) key(request *wire.Message) string {
+// offer returns what a request's client has offered. The caller holds m.mu.
+func (m *Memory) offer(request *wire.Message) string {
 	params := request.Params
 	if request.Method == wire.MethodInitialize {
 		m.offered = params.Get("protocolVersion").Text() + string(params.Get("capabilities").Canonical())
 	}
-	offered := m.offered
 	if revision := wire.Revision(request); revision != "" {
-		offered = revision + string(params.Get("_meta").Get(wire.MetaCapabilities).Canonical())
+		return revision + string(params.Get("_meta").Get(wire.MetaCapabilities).Canonical())
 	}
-	cursor := params.Get("cursor")
+	return m.offered
+}
+
+// key is equal for requests that get the same answer. The caller holds m.mu.
+func (m *Memory) key(request *wire.Message) string {
+	offered, cursor := m.offer(request), request.Params.Get("cursor")
 	if cursor.IsString() && cursor.Text() == "" { // it may be another page than the first
 		return state.Digest(request.Method, "", offered, "empty cursor")
 	}
 	return state.Digest(request.Method, cursor.Text(), offered)
 }
 
-// recall returns the response to a request, or nil.
+// recall returns the response to a request, or nil. All sessions share its text.
 func (m *Memory) recall(request *wire.Message) *wire.Message {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	key := m.key(request)
-	p := wire.Parse(slices.Clone(m.answers.Responses[key]), wire.Stats{})
+	text := m.shelf.get(key)
+	if bytes.ContainsAny(text, "\r\n") { // Parse would change them in place
+		text = slices.Clone(text)
+	}
+	p := wire.Parse(text, wire.Stats{})
 	if len(p.Messages) == 1 && p.Messages[0].Kind == wire.Response && p.Messages[0].Fault == nil {
 		return p.Messages[0]
 	}
@@ -129,13 +121,13 @@ func (m *Memory) noteGiven(request, response *wire.Message) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if wire.ListChanged(request.Method) != "" || request.Method == wire.MethodDiscover && response.Result.Exists() {
-		m.given[m.key(request)] = request
+		m.given[m.key(request)] = Given{request, response.Raw()}
 	}
 }
 
 // TakeGiven returns the requests that the stand-in has answered since the last call,
 // and that the real server might answer differently.
-func (m *Memory) TakeGiven() []*wire.Message {
+func (m *Memory) TakeGiven() []Given {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer clear(m.given)
@@ -144,7 +136,7 @@ func (m *Memory) TakeGiven() []*wire.Message {
 
 // Remember keeps a response of the real server, unless it holds a secret.
 func (m *Memory) Remember(request, response *wire.Message) {
-	if !isRemembered(request.Method) || response.Fault != nil {
+	if !IsRemembered(request.Method) || response.Fault != nil {
 		return
 	}
 	text := response.WithID(wire.StringID(""))
@@ -155,53 +147,76 @@ func (m *Memory) Remember(request, response *wire.Message) {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.put(m.key(request), text)
+	m.shelf.put(m.key(request), text)
 	if opening := m.opening; wire.IsGreeting(request.Method) && response.Result.Exists() && opening.key != "" {
 		// Servers turn down the other era's greeting with any error, silence or an exit.
-		if opening.method != request.Method && m.answers.Responses[opening.key] == nil {
-			m.put(opening.key, wire.NewError(wire.StringID(""), errorObject(wire.CodeMethodNotFound, otherEra)))
+		if opening.method != request.Method && m.shelf.get(opening.key) == nil {
+			m.shelf.put(opening.key, wire.NewError(wire.StringID(""), errorObject(wire.CodeMethodNotFound, otherEra)))
 		}
 		m.opening.key = ""
 	}
 }
 
-// put sets an answer, or removes it if text is nil, and has a change stored soon.
-// The caller holds m.mu.
-func (m *Memory) put(key string, text []byte) {
-	responses := m.answers.Responses
-	if bytes.Equal(responses[key], text) {
-		return
+// AwaitFetch waits while another session fetches the answer to a request, and reports whether
+// the server can sleep on. If no session is fetching it, this one now is, until EndFetch.
+func (m *Memory) AwaitFetch(request *wire.Message, stop <-chan struct{}) (known bool) {
+	if !IsRemembered(request.Method) {
+		return false
 	}
-	delete(responses, key)
-	size := len(text)
-	for _, other := range responses {
-		size += len(other)
+	for range maxFetchWaits {
+		f, begun := m.joinFetch(request)
+		if begun {
+			known = m.CanAnswer(request) // if a fetch has ended since the server was woken
+			if known {
+				m.EndFetch(false)
+			}
+			return known
+		}
+		select {
+		case <-f.done:
+		case <-stop:
+			return true
+		}
+		if known = m.CanAnswer(request); known || f.answered {
+			return known
+		}
 	}
-	if len(responses) >= maxRemembered || size > maxRememberedBytes {
-		clear(responses)
+	return false
+}
+
+func (m *Memory) joinFetch(request *wire.Message) (_ *fetch, begun bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	f, begun := m.shelf.join(m.offer(request))
+	if begun {
+		m.fetching = f
 	}
-	if text != nil {
-		responses[key] = text
-	}
-	if m.saving == nil {
-		m.saving = time.AfterFunc(saveDelay, m.Save)
+	return f, begun
+}
+
+// Fetching reports whether other sessions may be waiting for this one's server.
+func (m *Memory) Fetching() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.fetching != nil
+}
+
+// EndFetch lets the sessions go on that wait for this one, if any do. Unless the server
+// has answered, one of them takes over.
+func (m *Memory) EndFetch(answered bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.fetching != nil {
+		m.shelf.end(m.fetching, answered)
+		m.fetching = nil
 	}
 }
 
 // Save stores the answers for the next run, if they have changed.
-func (m *Memory) Save() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.saving == nil {
-		return
-	}
-	m.saving.Stop()
-	m.saving = nil
-	err := m.file.Update(func(stored *answers) bool {
-		*stored = m.answers
-		return true
-	})
-	if err != nil {
-		m.log.Warn("it will be started at once next time, since its lists cannot be stored", "error", err)
-	}
+func (m *Memory) Save() { m.shelf.save() }
+
+// Close ends the session's use of the answers.
+func (m *Memory) Close() {
+	m.EndFetch(false)
+	m.library.release(m.shelf)
 }
