@@ -30,6 +30,14 @@ func (g *grants) temp() string { return filepath.Join(g.private, "tmp") }
 // writable adds the private folders to the write grants.
 func (g *grants) writable() []string { return append(slices.Clip(g.write), g.home(), g.temp()) }
 
+func (g *grants) mayRead(path string) bool {
+	return withinAny(path, g.read) && !g.isHidden(path) || g.mayWrite(path)
+}
+
+func (g *grants) mayWrite(path string) bool {
+	return withinAny(path, g.writable()) && !g.isHidden(path)
+}
+
 func (g *grants) isHidden(path string) bool {
 	return withinAny(path, g.hidden) && !within(path, g.private)
 }

@@ -38,6 +38,9 @@ func newInstallation(g *grants, command proctree.Command) *installation {
 func (in *installation) addCommand() {
 	for _, path := range programs(in.command) {
 		in.addProgram(path)
+		if len(shebang(path)) > 0 {
+			in.addScript(path)
+		}
 	}
 	if script := in.script(); script != "" {
 		in.addScript(script)
@@ -57,7 +60,7 @@ func (in *installation) addCommand() {
 
 // add grants a path, unless the server could have chosen where it leads.
 func (in *installation) add(path string) {
-	if exists(path) && in.replaceableLink(path) == "" {
+	if exists(path) && in.replaceableLink(path) == "" && !in.isShared(resolved(path)) {
 		in.imply(resolved(path))
 	}
 }
@@ -78,25 +81,35 @@ func (in *installation) addNamed(name string) {
 	}
 }
 
-// addProgram grants an executable, its installation and its interpreter.
+// addProgram grants an executable, its installation and its interpreter. Where
+// the server could have chosen one of those, it must be a known interpreter.
 func (in *installation) addProgram(path string) {
 	target := resolved(path)
 	if in.seen[path] || !isFile(target) {
 		return
 	}
 	in.seen[path] = true
-	in.imply(target)
-	in.addPrefix(resolved(filepath.Dir(path))) // a virtual environment's python is a link out of it
-	in.addPrefix(filepath.Dir(target))
-	if in.replaceableLink(path) == "" {
+	if folder := filepath.Dir(path); in.replaceableLink(folder) == "" {
+		in.addPrefix(resolved(folder)) // a virtual environment's python is a link out of it
+	}
+	isChosen := in.replaceableLink(path) != ""
+	if !isChosen || isInterpreter(target) {
+		in.imply(target)
+		in.addPrefix(filepath.Dir(target))
+	}
+	if !isChosen {
 		in.addModules(target)
 	}
 	if words := shebang(target); len(words) > 0 {
-		in.addNamed(words[0])
+		names := words[:1]
 		if filepath.Base(words[0]) == "env" {
-			in.addNamed(programIn(words[1:]))
+			names = []string{words[0], programIn(words[1:])}
 		}
-		in.addScript(path)
+		for _, name := range names {
+			if isInterpreter(name) || !isChosen && !in.mayWrite(target) {
+				in.addNamed(name)
+			}
+		}
 	}
 	switch filepath.Base(path) {
 	case "npx", "npm", "pnpm", "yarn", "bunx":
@@ -108,7 +121,9 @@ func (in *installation) addProgram(path string) {
 	}
 }
 
-// addPrefix grants the installation that a folder of programs belongs to.
+func isInterpreter(path string) bool { return matchesAny(filepath.Base(path), interpreters) }
+
+// addPrefix grants the installation that a program in folder belongs to.
 func (in *installation) addPrefix(folder string) {
 	prefix := filepath.Dir(folder)
 	switch name := filepath.Base(folder); {
@@ -148,7 +163,7 @@ func (in *installation) addVirtualEnvironment(prefix string) {
 				continue // the server could have written it
 			}
 			for line := range strings.Lines(head(list)) {
-				if path := strings.TrimSpace(line); filepath.IsAbs(path) && !in.isShared(resolved(path)) {
+				if path := strings.TrimSpace(line); filepath.IsAbs(path) {
 					in.add(path)
 				}
 			}
@@ -159,8 +174,8 @@ func (in *installation) addVirtualEnvironment(prefix string) {
 // script returns the file that the command has an interpreter run, or "".
 func (in *installation) script() string {
 	name, args := filepath.Base(in.command.Path), in.command.Args[1:]
-	isInterpreter := matchesAny(name, interpreters)
-	if !isInterpreter && !slices.Contains(runners, name) {
+	interprets := isInterpreter(name)
+	if !interprets && !slices.Contains(runners, name) {
 		return ""
 	}
 	dir := in.command.Dir
@@ -169,11 +184,11 @@ func (in *installation) script() string {
 		in.addProject(dir)
 	}
 	for i, arg := range args {
-		if isInterpreter && arg == "-m" {
+		if interprets && arg == "-m" {
 			break // what follows are the module's own arguments
 		}
 		path := joinUnlessAbsolute(dir, arg)
-		if isFile(path) && (isInterpreter && i == 0 || matchesAny(filepath.Base(arg), scriptExtensions)) {
+		if isFile(path) && (interprets && i == 0 || matchesAny(filepath.Base(arg), scriptExtensions)) {
 			return path
 		}
 	}
@@ -219,7 +234,10 @@ func (in *installation) addModules(path string) {
 
 // isShared reports whether a folder holds all kinds of things, whatever was installed in it.
 func (in *installation) isShared(folder string) bool {
-	if within(in.userHome, folder) || slices.Contains([]string{"/", "/tmp", "/var", "/var/tmp", "/etc", "/home", "/Users", "/private/tmp"}, folder) {
+	if within(in.userHome, folder) || slices.Contains([]string{"/", "/tmp", "/var", "/var/tmp", "/etc", "/root", "/private/tmp"}, folder) {
+		return true
+	}
+	if homes := []string{"/home", "/Users"}; slices.Contains(homes, folder) || slices.Contains(homes, filepath.Dir(folder)) {
 		return true
 	}
 	return filepath.Dir(folder) == in.userHome && slices.Contains([]string{"Desktop", "Documents", "Downloads", "Library", ".config", ".cache"}, filepath.Base(folder))

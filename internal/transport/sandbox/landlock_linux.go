@@ -52,7 +52,6 @@ func handled(abi int) unix.LandlockRulesetAttr {
 // newRuleset returns a Landlock ruleset that allows the grants.
 func newRuleset(g *grants, abi int) (*os.File, error) {
 	attr := handled(abi)
-	attr.Handled_access_net = 0 // until there is a broker
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return nil, os.NewSyscallError("landlock_create_ruleset", errno)

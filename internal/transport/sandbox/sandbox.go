@@ -79,6 +79,9 @@ func prepare(spec Spec, command proctree.Command, sys system) (*Sandbox, error) 
 	if !filepath.IsAbs(spec.Private) {
 		return nil, errors.New("the sandbox has no private folder; set MCPHOST_HOME to an absolute path")
 	}
+	if spec.Gateway == nil {
+		return nil, errors.New("the sandbox has no gateway")
+	}
 	if spec.Report == nil {
 		spec.Report = func(Access) {}
 	}

@@ -29,6 +29,8 @@ func (system) lacksLearning() error {
 
 func (system) canMask() bool { return true }
 
+func (system) String() string { return "Seatbelt" }
+
 // The profile has the system's folders built in.
 func systemPaths() []string { return nil }
 

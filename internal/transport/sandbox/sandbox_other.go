@@ -18,6 +18,7 @@ func thisSystem() system { return system{} }
 func (system) lacks(Boundary) error { return errUnsupported }
 func (system) lacksLearning() error { return errUnsupported }
 func (system) canMask() bool        { return false }
+func (system) String() string       { return "nothing" }
 
 func (*Sandbox) start(proctree.Command) (*proctree.Tree, error) { return nil, errUnsupported }
 

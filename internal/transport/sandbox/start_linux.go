@@ -29,7 +29,7 @@ func (s *Sandbox) start(command proctree.Command) (*proctree.Tree, error) {
 	if err := s.direct(control, command); err != nil {
 		_ = tree.Stop()
 		_, _ = io.Copy(io.Discard, io.MultiReader(tree.Stdout, tree.Stderr))
-		return nil, errors.New("starting the sandbox: " + err.Error())
+		return nil, errors.New("starting the sandbox: " + explainFailure(err, command).Error())
 	}
 	return tree, nil
 }
@@ -75,14 +75,51 @@ func (s *Sandbox) startHelper(dir string) (*proctree.Tree, *os.File, error) {
 // direct has the helper confine itself and run the command.
 func (s *Sandbox) direct(control *os.File, command proctree.Command) error {
 	_ = control.SetDeadline(time.Now().Add(setupTime))
-	if err := helper.Send(control, s.plan(command)); err != nil {
+	c := confinement{learn: s.spec.Learn, abi: s.system.abi, namespaces: s.namespaces(), takesSockets: s.system.takesSockets}
+	var err error
+	if c.root, c.keeper, err = helper.Greeting(control); err != nil {
 		return err
 	}
-	step, errno, err := helper.Outcome(control)
-	if err != nil || errno == 0 {
+	plan := s.plan(command)
+	plan.Filter = c.filter().bytes()
+	if err := helper.Send(control, plan); err != nil {
 		return err
 	}
-	return explainFailure(step, errno, command)
+	descriptors, err := helper.Descriptors(control)
+	if err != nil {
+		return err
+	}
+	b, err := s.newBroker(c, descriptors)
+	if err != nil {
+		return err
+	}
+	go b.serve()
+	return helper.Outcome(control)
+}
+
+// newBroker takes over the helper's descriptors, even if it fails.
+func (s *Sandbox) newBroker(c confinement, descriptors []int) (*broker, error) {
+	var files [helper.MaxDescriptors]*os.File
+	for i := helper.Relay; i < len(descriptors); i++ {
+		files[i] = os.NewFile(uintptr(descriptors[i]), "socket")
+	}
+	defer files[helper.Relay].Close()
+	defer files[helper.DNS].Close()
+	b := &broker{
+		confinement: c, spec: s.spec, grants: s.grants, listener: descriptors[helper.Notifications],
+		watcher:   &watcher{s.grants, s.routine(), s.spec.Report},
+		listeners: &ownListeners{all: c.has(unix.CLONE_NEWNET), tied: !c.learn, diag: files[helper.Diag]},
+		queued:    make(chan struct{}, maxQueued), connecting: make(chan struct{}, maxConnecting),
+	}
+	var err error
+	if b.relay, err = newRelay(files[helper.Relay]); err == nil && c.has(unix.CLONE_NEWNET) {
+		err = b.relay.serveDatagrams(files[helper.DNS], s.spec.Gateway)
+	}
+	if err != nil {
+		b.close()
+		return nil, err
+	}
+	return b, nil
 }
 
 func (s *Sandbox) plan(command proctree.Command) *helper.Plan {
@@ -107,12 +144,16 @@ func (s *Sandbox) plan(command proctree.Command) *helper.Plan {
 // hasOwnSharedMemory reports whether the server gets an empty /dev/shm. It does
 // not if that would cover something which it was granted.
 func (s *Sandbox) hasOwnSharedMemory() bool {
-	return s.namespaces() != 0 && isFolder("/dev/shm") &&
+	return s.system.namespaces() != 0 && isFolder("/dev/shm") &&
 		!slices.ContainsFunc(slices.Concat(s.grants.read, s.grants.write), func(path string) bool { return within(path, "/dev/shm") })
 }
 
-func explainFailure(step string, errno syscall.Errno, command proctree.Command) error {
-	switch {
+func explainFailure(err error, command proctree.Command) error {
+	failure, ok := errors.AsType[*helper.Failure](err)
+	if !ok {
+		return err
+	}
+	switch step, errno := failure.Step, failure.Errno; {
 	case step == helper.StepExec && errno == unix.EACCES:
 		return fmt.Errorf("cannot run %q: %w; grant the folder of its interpreter or loader with --sandbox-read", command.Path, errno)
 	case step == helper.StepExec && errno == unix.ENOENT:
@@ -122,5 +163,5 @@ func explainFailure(step string, errno syscall.Errno, command proctree.Command) 
 	case step == helper.StepFilter && errno == unix.EBUSY:
 		return errors.New("the network boundary is missing: another program holds the only seccomp listener, as WSL2 does with mirrored networking; run mcphost outside of it")
 	}
-	return fmt.Errorf("%s: %w; run mcphost sandbox check", step, errno)
+	return fmt.Errorf("%w; run mcphost sandbox check", err)
 }

@@ -145,3 +145,19 @@ func setting(name string) string {
 	text, _ := os.ReadFile("/proc/sys/" + name)
 	return strings.TrimSpace(string(text))
 }
+
+func (sys system) String() string {
+	parts := []string{"no Landlock", "a seccomp broker", "namespaces"}
+	if sys.abi > 0 {
+		parts[0] = fmt.Sprintf("Landlock ABI %d", sys.abi)
+	}
+	if sys.noBroker != nil {
+		parts[1] = "no seccomp broker"
+	} else if !sys.takesSockets {
+		parts[1] += " that replaces sockets"
+	}
+	if sys.noNamespaces != nil {
+		parts[2] = "no namespaces"
+	}
+	return strings.Join(parts, ", ")
+}

@@ -30,7 +30,10 @@ func run() int {
 	}
 	syscall.CloseOnExec(controlFD)
 	h := &helper{control: os.NewFile(controlFD, "owner")}
-	var err error
+	err := writeList(h.control, strconv.Itoa(os.Getpid()), strconv.Itoa(os.Getppid()))
+	if err != nil {
+		return 126
+	}
 	if h.Plan, err = readPlan(h.control); err != nil {
 		return 126
 	}

@@ -1,10 +1,8 @@
 package helper
 
 import (
-	"errors"
 	"io"
 	"strconv"
-	"syscall"
 )
 
 // The steps whose failures the owner explains.
@@ -66,19 +64,6 @@ func readPlan(control io.Reader) (*Plan, error) {
 	return &p, nil
 }
 
-// Outcome waits until the helper has run the command, or returns the step that failed.
-func Outcome(control io.Reader) (step string, errno syscall.Errno, err error) {
-	list, err := readList(control)
-	if errors.Is(err, io.EOF) {
-		return "", 0, nil
-	}
-	if err != nil {
-		return "", 0, err
-	}
-	n, err := strconv.Atoi(list[1])
-	return list[0], syscall.Errno(n), err
-}
-
 func writeList(w io.Writer, list ...string) error {
 	var body []byte
 	for _, text := range list {
@@ -88,12 +73,16 @@ func writeList(w io.Writer, list ...string) error {
 	return err
 }
 
-func readList(r io.Reader) (list []string, err error) {
+func readList(r io.Reader) ([]string, error) {
 	size := make([]byte, 4)
 	if _, err := io.ReadFull(r, size); err != nil {
 		return nil, err
 	}
-	body := make([]byte, numberAt(size))
+	return readBody(r, numberAt(size))
+}
+
+func readBody(r io.Reader, size int) (list []string, err error) {
+	body := make([]byte, size)
 	if _, err := io.ReadFull(r, body); err != nil {
 		return nil, io.ErrUnexpectedEOF
 	}

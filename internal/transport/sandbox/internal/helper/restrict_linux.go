@@ -2,6 +2,7 @@ package helper
 
 import (
 	"errors"
+	"runtime"
 	"syscall"
 	"unsafe"
 )
@@ -20,12 +21,36 @@ const (
 
 // restrictThread confines the calling thread, and so all that it runs.
 func (h *helper) restrictThread() {
+	sockets := h.openSockets()
 	h.must("giving up new privileges", prctl(prSetNoNewPrivs, 1))
 	if h.Confine {
 		h.must("dropping capabilities", dropCapabilities())
 		h.must("enforcing the Landlock rules", errorOf(syscall.RawSyscall(sysLandlockRestrictSelf, rulesetFD, 0, 0)))
 		syscall.Close(rulesetFD)
 	}
+	listener, err := installFilter(h.Filter)
+	h.must(StepFilter, err)
+	sockets = append([]int{listener}, sockets...)
+	h.must("reaching the broker", syscall.Sendmsg(controlFD, appendNumber(nil, 0), syscall.UnixRights(sockets...), nil, 0))
+	for _, fd := range sockets {
+		syscall.Close(fd)
+	}
+}
+
+// installFilter returns the descriptor on which the filter's notifications come.
+func installFilter(filter []byte) (int, error) {
+	const setFilter, newListener, waitKillable, instructionSize = 1, 8, 32, 8
+	sysSeccomp := uintptr(317)
+	if runtime.GOARCH == "arm64" {
+		sysSeccomp = 277
+	}
+	program := syscall.SockFprog{Len: uint16(len(filter) / instructionSize), Filter: (*syscall.SockFilter)(unsafe.Pointer(&filter[0]))}
+	// With waitKillable, a signal cannot restart a call that the broker is carrying out.
+	fd, _, errno := syscall.RawSyscall(sysSeccomp, setFilter, newListener|waitKillable, uintptr(unsafe.Pointer(&program)))
+	if errno == syscall.EINVAL { // before Linux 5.19, where there is only learning
+		fd, _, errno = syscall.RawSyscall(sysSeccomp, setFilter, newListener, uintptr(unsafe.Pointer(&program)))
+	}
+	return int(fd), errorOf(0, 0, errno)
 }
 
 func prctl(option, value uintptr) error {

@@ -1,0 +1,3 @@
+package sandbox
+
+func tryDecoys(sys system) (map[Boundary]error, error) { return nil, sys.supports(false) }

@@ -1,0 +1,110 @@
+package sandbox
+
+import (
+	"encoding/binary"
+	"net/netip"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxListeners is how many of a server's latest listeners are remembered.
+const maxListeners = 4096
+
+// ownListeners tells which addresses on loopback the server itself listens on,
+// and so may connect to without a grant.
+type ownListeners struct {
+	// all is set in a network namespace, where there are no others.
+	all bool
+	// tied is set if all of the server's are tied to loopback. That is a second
+	// proof, since inode numbers come round again.
+	tied bool
+
+	mu     sync.Mutex
+	diag   *os.File // a NETLINK_SOCK_DIAG socket in the server's network, or nil
+	inodes []uint32
+}
+
+// note remembers the socket of a call to listen.
+func (l *ownListeners) note(c *call) {
+	var stat unix.Stat_t
+	path := c.proc("fd/" + strconv.Itoa(c.intArg(0)))
+	file, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(file)
+	// A file elsewhere could have the inode number of another program's socket.
+	var filesystem unix.Statfs_t
+	if unix.Fstat(file, &stat) != nil || unix.Fstatfs(file, &filesystem) != nil || filesystem.Type != unix.SOCKFS_MAGIC || !c.isWaiting() {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.inodes = append(l.inodes[max(0, len(l.inodes)+1-maxListeners):], uint32(stat.Ino))
+}
+
+// has asks the kernel which socket would get a connection to the address. A
+// port that the server has given up may be another program's by now.
+func (l *ownListeners) has(address netip.AddrPort) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.diag == nil || !l.all && len(l.inodes) == 0 {
+		return false
+	}
+	inode, isTied, found := findListener(int(l.diag.Fd()), address)
+	return found && (l.all || slices.Contains(l.inodes, inode) && (isTied || !l.tied))
+}
+
+func (l *ownListeners) close() {
+	if l.diag != nil {
+		l.diag.Close()
+	}
+}
+
+// A diagID is struct inet_diag_sockid.
+type diagID struct {
+	Port, PeerPort [2]byte
+	Address, Peer  [16]byte
+	Interface      uint32
+	Cookie         [2]uint32
+}
+
+func findListener(diag int, address netip.AddrPort) (inode uint32, isTied, found bool) {
+	request := struct {
+		unix.NlMsghdr
+		Family, Protocol, _, _ uint8
+		States                 uint32
+		ID                     diagID
+	}{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, States: 1 << unix.BPF_TCP_LISTEN}
+	request.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
+	if address.Addr().Is4() {
+		request.Family = unix.AF_INET
+	}
+	request.ID.Interface, request.ID.Cookie = loopbackIndex, [2]uint32{^uint32(0), ^uint32(0)}
+	binary.BigEndian.PutUint16(request.ID.Port[:], address.Port())
+	copy(request.ID.Address[:], address.Addr().AsSlice())
+	message, _ := binary.Append(nil, binary.NativeEndian, request)
+	if _, err := unix.Write(diag, message); err != nil {
+		return 0, false, false
+	}
+	// The kernel has answered by the time that write returns.
+	buffer := make([]byte, 4096)
+	n, _, err := unix.Recvfrom(diag, buffer, unix.MSG_DONTWAIT)
+	if err != nil {
+		return 0, false, false
+	}
+	var answer struct {
+		unix.NlMsghdr
+		_, State, _, _ uint8
+		ID             diagID
+		_              [4]uint32
+		Inode          uint32
+	}
+	_, err = binary.Decode(buffer[:n], binary.NativeEndian, &answer)
+	found = err == nil && answer.Type == unix.SOCK_DIAG_BY_FAMILY && answer.State == unix.BPF_TCP_LISTEN && answer.ID.Port == request.ID.Port
+	return answer.Inode, answer.ID.Interface == loopbackIndex, found
+}
