@@ -108,8 +108,6 @@ func (f *serverFlags) config(cmd *cobra.Command, args []string, maxOperands int)
 		operands, f.Command = args[:dash], args[dash:]
 	}
 	switch {
-	case f.Sandbox.Mode == "--": // it has taken the dashes for its value
-		return f.Flags, nil, config.CheckSandboxMode(f.Sandbox.Mode)
 	case len(f.Command) == 0 && f.URL == "" && f.File == "" && f.Servers == nil:
 		return f.Flags, nil, fmt.Errorf("name the server's command after --, as in: %s\nSee %s --help", cmd.UseLine(), cmd.CommandPath())
 	case len(operands) > maxOperands:
