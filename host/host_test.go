@@ -174,3 +174,17 @@ func TestOpenReportsAMistakeAndServeAMissingCommand(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestSandboxIsCheckedAtOpen(t *testing.T) {
+	rules := write(t, t.TempDir(), "rules.rego", "package mcphost.connect\nallow if input.port == 443")
+	for want, config := range map[string]host.Config{
+		"is a URL":       {Sandbox: host.Sandbox{Net: []string{"https://example.com/"}}},
+		"need a sandbox": {Policies: []string{rules}},
+	} {
+		config.Command, config.IgnoreConfigFiles = serverCommand, true
+		if _, err := host.Open(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	open(t, host.Config{Command: serverCommand, Policies: []string{rules}, Sandbox: host.Sandbox{Net: []string{"example.com"}}})
+}

@@ -111,6 +111,16 @@ func describeReview(r *config.Review) string {
 		}
 		field("lifecycle", s.Lifecycle)
 		field("rules", string(s.Rules))
+		if g := s.Grants; g != nil {
+			for _, path := range g.Read {
+				field("may read", path)
+			}
+			for _, path := range g.Write {
+				field("may write", path)
+			}
+			field("may reach", strings.Join(g.Net, ", "))
+			field("may use", strings.Join(g.Secrets, ", "))
+		}
 	}
 	return text.String()
 }

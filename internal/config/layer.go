@@ -68,6 +68,7 @@ func (l *layer) parse(content []byte) {
 			l.checkPlacement(e.Outer)
 		}
 	}
+	l.bindGrants()
 	l.hasServerPolicies = slices.ContainsFunc(l.entries, func(e *entry) bool { return len(e.rules.Policies) > 0 })
 }
 

@@ -43,7 +43,8 @@ type ReviewedServer struct {
 	Env       []string `json:"env_names,omitempty"` // that it sets
 	Variables []string `json:"variables,omitempty"` // of the user's, that it reads
 
-	Rules json.RawMessage `json:"rules,omitempty"`
+	Rules  json.RawMessage `json:"rules,omitempty"`
+	Grants *ReviewedGrants `json:"grants,omitempty"` // in the sandbox
 }
 
 // ReviewProject reads the working folder's file, trusted or not, and runs nothing.
@@ -67,13 +68,15 @@ func ReviewProject() (*Review, error) {
 		return nil, err
 	}
 	r := &Review{Path: path, Changed: []string{}, Rules: l.top.node.JSON(), Servers: []ReviewedServer{}, Notices: plan.Notices, digests: l.digests}
-	r.Files = slices.DeleteFunc(slices.Sorted(maps.Keys(l.digests)), func(named string) bool { return named == path })
+	r.Files = slices.DeleteFunc(slices.Sorted(maps.Keys(l.digests)), func(named string) bool { return named == path || isBoundGrant(named) })
 	if g, _ := readGrant(path); g != nil {
 		r.Changed = g.changes(l.digests)
 		r.Trusted = len(r.Changed) == 0
 	}
 	for _, e := range l.entries {
-		r.Servers = append(r.Servers, e.review())
+		reviewed := e.review()
+		reviewed.Grants = l.grantsTo(e)
+		r.Servers = append(r.Servers, reviewed)
 		if e.problem != nil {
 			r.Notices = append(r.Notices, e.problem.Error())
 		}

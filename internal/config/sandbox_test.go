@@ -1,6 +1,7 @@
 package config
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -149,4 +150,21 @@ func TestProjectGrantsOnlyToItsOwnServers(t *testing.T) {
 	// The command line's server is not the project's, even under its name.
 	flags := Flags{Command: []string{"its"}, Sandbox: Sandbox{Net: []string{"b.test"}}}
 	equal(t, load(t, flags).Servers[0].Sandbox, Sandbox{Mode: "on", Net: []string{"b.test"}})
+}
+
+func TestTrustFollowsTheLinksInGrants(t *testing.T) {
+	folder := inProject(t, ProjectFile, `{"mcphost": {"sandbox": {"read": ["data"]}}, "servers": {"its": {"command": "c", "mcphost": {"sandbox": {"write": ["out"]}}}}}`)
+	trust(t)
+	write(t, "out/new", "what is in a granted folder may change")
+	load(t, Flags{})
+
+	keys := filepath.Join(folder, "../me/.ssh")
+	if err := os.Symlink(keys, "data"); err != nil {
+		t.Skip(err)
+	}
+	loadFails(t, Flags{}, "data (where it leads) changed after the project was trusted")
+	review, err := ReviewProject()
+	must(t, err)
+	equal(t, review.Servers[0].Grants, ReviewedGrants{Read: []string{keys}, Write: []string{filepath.Join(folder, "out")}})
+	equal(t, review.Files, []string{})
 }
