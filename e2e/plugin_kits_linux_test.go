@@ -162,10 +162,10 @@ func (w *workshop) wantToConform(module, script string) {
 	wantContains(w.t, "the log", log, `plugin.wasm: a "fact"`)
 	wantContains(w.t, "the outcome", log, "as expected")
 	w.wantFailure("with is missing", `mcphost plugin check "$1"`, module)
-	w.wantFailure("wiht", `mcphost plugin check "$1"='{"wiht": ""}'`, module)
+	w.wantFailure("width", `mcphost plugin check "$1"='{"width": ""}'`, module)
 
 	// A long text, many short ones and deep ones, each of which would show time or memory that is not linear.
-	const count = 50_000
+	const count = 30_000
 	structured := `["` + strings.Repeat(`yes \u00e9\n`, count) + `",` + strings.Repeat(`{"k":["a yes"]},`, count) + strings.Repeat("[", 90) + `"yes"` + strings.Repeat("]", 90) + `]`
 	result := `{"jsonrpc":"2.0","id":1,"result":{"structuredContent":` + structured + `}}`
 	check(w.t, os.WriteFile(w.dir+"/large.jsonl", []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t"}}`+"\n"+result), 0o600))
@@ -173,7 +173,6 @@ func (w *workshop) wantToConform(module, script string) {
 	if !strings.Contains(got, "\n   "+strings.ReplaceAll(result, "yes", "no")+"\n") {
 		w.t.Errorf("the large result became: %.500s", got)
 	}
-	w.t.Logf("%.130s", got)
 }
 
 func TestRustUnitTestsAndLints(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -29,13 +28,20 @@ func wantModule(t *testing.T, source, pin, name string) {
 	}
 }
 
-func wantRefused(t *testing.T, source, pin, cause string) error {
+func wantRefused(t *testing.T, source, pin, cause string) string {
 	t.Helper()
 	_, err := Get(t.Context(), source, pin)
 	if err == nil || !strings.Contains(err.Error(), cause) {
 		t.Fatalf("%s: got %v, want %s", source, err, cause)
 	}
-	return err
+	return err.Error()
+}
+
+func write(t *testing.T, path string, content []byte) {
+	t.Helper()
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
 }
 
 func TestURL(t *testing.T) {
@@ -44,7 +50,7 @@ func TestURL(t *testing.T) {
 		case "/missing":
 			http.NotFound(w, r)
 		case "/page":
-			io.WriteString(w, "<html>")
+			fmt.Fprint(w, "<html>")
 		case "/moved.wasm":
 			http.Redirect(w, r, "/0123", http.StatusFound)
 		case "/loop":
@@ -55,7 +61,7 @@ func TestURL(t *testing.T) {
 			w.Header().Set("Content-Length", "100")
 			fallthrough
 		default:
-			io.WriteString(w, module)
+			fmt.Fprint(w, module)
 		}
 	}))
 	defer server.Close()
@@ -74,7 +80,7 @@ func TestURL(t *testing.T) {
 	for path, cause := range map[string]string{
 		"/missing": "404 Not Found", "/page": "not a WebAssembly module", "/loop": "10 redirects", "/huge": "larger than 128 MiB", "/cut": "broke off",
 	} {
-		if err := wantRefused(t, server.URL+path+"?token="+token, "", cause); strings.Contains(err.Error(), token) {
+		if err := wantRefused(t, server.URL+path+"?token="+token, "", cause); strings.Contains(err, token) {
 			t.Errorf("the error shows the token: %v", err)
 		}
 	}
@@ -86,11 +92,11 @@ func TestAnEndlessDownloadIsCutOff(t *testing.T) {
 	}
 	var bomb strings.Builder
 	zipper := gzip.NewWriter(&bomb)
-	zipper.Write(make([]byte, 1<<20))
+	fmt.Fprint(zipper, strings.Repeat("0", 1<<20))
 	zipper.Close()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
-		io.WriteString(w, strings.Repeat(bomb.String(), 1024))
+		fmt.Fprint(w, strings.Repeat(bomb.String(), 1024))
 	}))
 	defer server.Close()
 	wantRefused(t, server.URL, "", "larger than 128 MiB")
@@ -162,19 +168,19 @@ func TestRegistry(t *testing.T) {
 		w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
 		switch {
 		case tag == "token" && given == password:
-			io.WriteString(w, `{"token":"granted"}`)
+			fmt.Fprint(w, `{"token":"granted"}`)
 		case tag == "token", strings.Contains(r.URL.Path, "/private/") && r.Header.Get("Authorization") != "Bearer granted":
 			w.Header().Set("Www-Authenticate", `Bearer realm="`+server.URL+`/token",service="test"`)
 			w.WriteHeader(http.StatusUnauthorized)
 		case strings.Contains(r.URL.Path, "/blobs/"):
-			io.WriteString(w, module)
+			fmt.Fprint(w, module)
 		case strings.HasPrefix(tag, "sha256:"):
 			w.Header().Set("Docker-Content-Digest", tag)
-			io.WriteString(w, manifest("latest"))
+			fmt.Fprint(w, manifest("latest"))
 		case layers[tag] == "":
 			http.NotFound(w, r)
 		default:
-			io.WriteString(w, manifest(tag))
+			fmt.Fprint(w, manifest(tag))
 		}
 	}))
 	defer server.Close()
@@ -193,12 +199,12 @@ func TestRegistry(t *testing.T) {
 
 	wantRefused(t, host+"/private/head", "", "docker login "+host)
 	config := filepath.Join(docker, "config.json")
-	os.WriteFile(config, fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte("me:"+password))), 0o600)
+	write(t, config, fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte("me:"+password))))
 	wantModule(t, host+"/private/head", "", "head")
 
 	// A damaged entry may still be a password.
-	os.WriteFile(config, fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte(password))), 0o600)
-	if err := wantRefused(t, host+"/private/head", "", "docker's credentials cannot be read"); strings.Contains(err.Error(), password) {
+	write(t, config, fmt.Appendf(nil, `{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte(password))))
+	if err := wantRefused(t, host+"/private/head", "", "docker's credentials cannot be read"); strings.Contains(err, password) {
 		t.Errorf("the error shows the password: %v", err)
 	}
 	wantModule(t, host+"/head", "", "head")
@@ -214,9 +220,9 @@ func TestStore(t *testing.T) {
 		t.Errorf("a refused module gave %v, and left %v", err, left)
 	}
 	path, _ := m.Store(folder, accept)
-	os.WriteFile(path, []byte("damaged"), 0o600)
-	m.Store(folder, accept)
-	m.Store(folder, refuse) // as under tighter limits; a config may name the file by now
+	write(t, path, []byte("damaged"))
+	_, _ = m.Store(folder, accept) // the file shows the outcome
+	_, _ = m.Store(folder, refuse) // as under tighter limits; a config may name the file by now
 	if got, err := os.ReadFile(path); string(got) != module || filepath.Base(path) != "head.wasm" {
 		t.Errorf("%s holds %q, %v", path, got, err)
 	}

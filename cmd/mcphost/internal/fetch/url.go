@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -70,7 +71,10 @@ func isLoopback(host string) bool {
 // withoutURL drops the address from an error, since its query may hold a token.
 func withoutURL(err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
+		err = failed.Err
+	}
+	if _, ok := errors.AsType[*net.OpError](err); ok {
+		return fmt.Errorf("%w; check the address, and HTTPS_PROXY if you need a proxy", err)
 	}
 	return err
 }

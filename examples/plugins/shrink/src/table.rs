@@ -3,7 +3,7 @@
 use mcphost::{Json, quote};
 
 /// Each level reads all that is below it, so this keeps the time linear.
-const MAX_DEPTH: usize = 16;
+const MAX_DEPTH: usize = 8;
 
 /// A table must save more bytes than this, to pay for its heading.
 const MIN_SAVING: usize = 200;
@@ -35,6 +35,9 @@ fn array<'a>(values: impl Iterator<Item = Json<'a>>, depth: usize) -> String {
 }
 
 fn table(records: Json, depth: usize) -> Option<String> {
+    if !records.raw()[1..].trim_ascii_start().starts_with('{') {
+        return None;
+    }
     let columns: Vec<_> = records
         .elements()
         .next()?
