@@ -23,7 +23,7 @@ var layers = []string{
 	"internal/mux internal/transport/serve internal/transport/remote cmd/mcphost/internal/install internal/state/recording internal/state/status",
 	"internal/config",
 	"cmd/mcphost/internal/fetch cmd/mcphost/internal/scaffold cmd/mcphost/internal/scaffold/starter examples/plugins/approve examples/plugins/budget examples/plugins/pseudonym examples/plugins/redact",
-	"plugins internal/transport/sandbox internal/transport/sandbox/suggest internal/opa internal/guard/catalog internal/config/limits internal/secrets internal/guard/history internal/guard/ownfiles internal/transport/stdio internal/transport/local",
+	"plugins internal/state/postgres internal/transport/sandbox internal/transport/sandbox/suggest internal/opa internal/guard/catalog internal/config/limits internal/secrets internal/guard/history internal/guard/ownfiles internal/transport/stdio internal/transport/local",
 	"internal/config/dialect internal/transport/mirror internal/transport/sandbox/egress internal/targets internal/mcptest",
 	"examples/policies internal/mcptest/authtest internal/opa/shell internal/targets/realpath internal/opa/sql internal/oplog internal/spelling internal/state internal/wire plugins/guest sdk proctree",
 	"internal/lazyregexp internal/transport/sandbox/seatbelt",
@@ -42,6 +42,7 @@ var importers = map[string]string{
 	"github.com/tetratelabs/wazero":          "plugins",
 	"github.com/sqlc-dev/meyer":              "internal/opa/sql",
 	"oras.land/oras-go":                      "cmd/mcphost/internal/fetch",
+	"github.com/jackc/pgx":                   "internal/state/postgres",
 	"mvdan.cc/sh":                            "internal/opa/shell",
 	"github.com/modelcontextprotocol/go-sdk": "bench cmd/mcphost cmd/mcphost/internal/demo internal/transport/credentials",
 }

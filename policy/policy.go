@@ -21,12 +21,13 @@ type Point string
 
 // The points at which a policy can decide.
 const (
-	Call    Point = "call"    // a tools/call, before the server sees it
-	Result  Point = "result"  // that call's result or error
-	Tool    Point = "tool"    // a tool definition
-	Message Point = "message" // any message, in either direction
-	Launch  Point = "launch"  // starting or connecting to a server
-	Connect Point = "connect" // a connection that a sandboxed server makes
+	Call     Point = "call"     // a tools/call, before the server sees it
+	Result   Point = "result"   // that call's result or error
+	Tool     Point = "tool"     // a tool definition
+	Message  Point = "message"  // any message, in either direction
+	Launch   Point = "launch"   // starting or connecting to a server
+	Connect  Point = "connect"  // a connection that a sandboxed server makes
+	Approval Point = "approval" // someone who is to approve what a rule has asked about
 )
 
 // Options says what to load and how to evaluate it.

@@ -36,6 +36,7 @@ var storedFormats = map[string]struct{ name, sample string }{
 	"internal/guard/history labelFile":          {"session labels", "internal/guard/history/testdata/labels-vN.json"},
 	"internal/transport/serve":                  {"callers' keys", "internal/transport/serve/testdata/keys-vN.json"},
 	"internal/transport/serve ownKey":           {"generated key", "internal/transport/serve/testdata/own-key-vN.json"},
+	"internal/guard/history":                    {"caller's history", "internal/guard/history/testdata/caller-vN.jsonl"},
 	"internal/state keyRecord":                  {"key", "internal/state/testdata/key-vN.json"},
 	"internal/transport/sandbox/suggest Record": {"sandbox record", "internal/transport/sandbox/suggest/testdata/vN.json"},
 	"internal/state/status Report":              {"status", "internal/state/status/testdata/vN"},

@@ -78,7 +78,7 @@ func (r *reader) definition(e *entry) {
 	if r.project {
 		s.Source = "project"
 	}
-	r.environment(e)
+	r.credentials(e, (*reader).environment)
 	if cwd := e.Value.Get("cwd"); cwd.IsSet() {
 		s.Dir = cmp.Or(resolve(r.clientFolder(), r.scalar(cwd).text), s.Dir)
 	}

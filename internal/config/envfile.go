@@ -21,8 +21,10 @@ var envStatement = sync.OnceValue(func() *regexp.Regexp {
 })
 
 func (r *reader) envFile(n dialect.Node) map[string]string {
+	defer r.at(inPath)()
 	path := resolve(r.clientFolder(), r.text(n))
-	if len(r.problems) > 0 {
+	r.callersFile = r.usesCaller
+	if len(r.problems) > 0 || r.callersFile && r.callerID == "" {
 		return nil
 	}
 	text, err := r.readNamed(path)

@@ -17,6 +17,7 @@ func (r *reader) environment(e *entry) {
 	if file := e.Value.Get("envFile"); file.IsSet() {
 		r.fromFile = r.envFile(file)
 	}
+	defer r.at(inVariable)()
 	values, removed := map[string]string{}, map[string]bool{}
 	maps.Copy(values, r.fromFile)
 	for _, m := range r.object(e.Env().Value) {
@@ -34,6 +35,7 @@ func (r *reader) environment(e *entry) {
 	}
 	s := &e.server
 	e.sets = slices.Sorted(maps.Keys(values))
+	s.ownVariables = e.sets
 	for _, name := range e.sets {
 		s.Env, removed[foldName(name)] = append(s.Env, name+"="+values[name]), true
 	}

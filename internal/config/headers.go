@@ -62,17 +62,20 @@ func HeaderVariable(name string) string {
 }
 
 // addHeaders adds those of --header. An unset variable is the server's Problem.
-func (s *Server) addHeaders(headers []string) error {
+func (s *Server) addHeaders(headers []string) error { return s.addHeadersFor("", headers) }
+
+func (s *Server) addHeadersFor(callerID string, headers []string) error {
 	if s.Remote == nil {
 		return nil
 	}
 	v := flagVariables()
+	v.place, v.callerID, s.flagHeaders = inHeader, callerID, headers
 	for _, header := range headers {
 		name, written, hasValue := strings.Cut(header, ":")
 		if name = strings.TrimSpace(name); !IsHeaderName(name) {
 			return errors.New(`--header takes a name and a value, as in --header 'Authorization: Bearer ${TOKEN}'`)
 		}
-		value, errs := v.expand(written)
+		value, errs := v.expand(strings.TrimSpace(written))
 		if !hasValue {
 			var set bool
 			if value.text, set = os.LookupEnv(HeaderVariable(name)); !set {

@@ -122,6 +122,11 @@ type Server struct {
 	DryRun   bool
 	// ApproveWith lists the ways in which a person may approve. Nil means all.
 	ApproveWith []string
+
+	ownVariables []string // the names in Env that the config gives
+	flagHeaders  []string // as --header has them
+	// reread is set if the variables or headers of the entry depend on the caller.
+	reread func(callerID string, remote bool) (Server, error)
 }
 
 // Policies are sources that see the same settings.

@@ -18,6 +18,19 @@ func (r *reader) remote(e *entry) {
 		r.problem(e.URL().Value, "%w", err)
 	}
 	s.Remote.Transport = r.client.RemoteTransport(e.Entry)
+	r.credentials(e, (*reader).headers)
+	// The helper's shell expands its variables, so that their values stay text.
+	if s.Remote.HeadersHelper = r.literal(e.Value.Get("headersHelper")); s.Remote.HeadersHelper != "" {
+		s.Dir = cmp.Or(s.Dir, r.clientFolder())
+		program, _, _ := strings.Cut(strings.TrimSpace(s.Remote.HeadersHelper), " ")
+		r.program(s.Dir, strings.Trim(program, `"'`))
+	}
+	r.oauth(s, e.Value)
+}
+
+func (r *reader) headers(e *entry) {
+	defer r.at(inHeader)()
+	s := &e.server
 	for _, m := range r.object(e.Value.Get("headers")) {
 		if err := s.setHeader(m.Name, r.credential(m.Value)); err != nil {
 			r.problem(m.Key, "%w", err)
@@ -28,13 +41,6 @@ func (r *reader) remote(e *entry) {
 	} else if name := e.Value.Get("bearerTokenEnv"); name.IsSet() {
 		r.bearer(s, name, r.expandAt(name, "${env:"+r.literal(name)+"}").text)
 	}
-	// The helper's shell expands its variables, so that their values stay text.
-	if s.Remote.HeadersHelper = r.literal(e.Value.Get("headersHelper")); s.Remote.HeadersHelper != "" {
-		s.Dir = cmp.Or(s.Dir, r.clientFolder())
-		program, _, _ := strings.Cut(strings.TrimSpace(s.Remote.HeadersHelper), " ")
-		r.program(s.Dir, strings.Trim(program, `"'`))
-	}
-	r.oauth(s, e.Value)
 }
 
 // setTransport applies --transport.

@@ -86,7 +86,9 @@ func (s *Sandbox) resolve() error {
 
 // flagPath does to a path what a shell would, since clients start mcphost without one.
 func flagPath(text string) (string, error) {
-	expanded, errs := flagVariables().expand(text)
+	v := flagVariables()
+	defer v.forLater()()
+	expanded, errs := v.expand(text)
 	if err := errors.Join(errs...); err != nil {
 		return "", err
 	}
@@ -111,7 +113,7 @@ func checkGrantedPath(text string) error {
 		return fmt.Errorf("%q is no path; name a file or a folder", text)
 	case strings.ContainsAny(path, "*?"):
 		return fmt.Errorf("%q is a pattern; name the folder, which grants all that is in it", text)
-	case strings.HasPrefix(path, "$"), strings.HasPrefix(path, "%"):
+	case strings.HasPrefix(path, "$") && !strings.HasPrefix(path, callerMark), strings.HasPrefix(path, "%"):
 		return fmt.Errorf("%q is not expanded; write ~ for your home folder, or ${NAME} for a variable", text)
 	case strings.HasPrefix(path, "~"):
 		return fmt.Errorf("%q is not expanded; write ~/ for your home folder, or give the whole path", text)
@@ -154,9 +156,9 @@ func (r *reader) sandbox(n dialect.Node) (s Sandbox) {
 		case "mode":
 			s.Mode = r.choice(m.Value, sandboxModes...)
 		case "read":
-			s.Read = r.grants(m.Value, r.grantedPath)
+			s.Read = r.grantedPaths(m.Value)
 		case "write":
-			s.Write = r.grants(m.Value, r.grantedPath)
+			s.Write = r.grantedPaths(m.Value)
 		case "net":
 			s.Net = r.grants(m.Value, func(host string) (string, error) { return host, checkNetGrant(host) })
 		case "secrets":
@@ -183,6 +185,11 @@ func (r *reader) grants(n dialect.Node, parse func(string) (string, error)) (gra
 		grants = append(grants, grant)
 	}
 	return grants
+}
+
+func (r *reader) grantedPaths(n dialect.Node) []string {
+	defer r.forLater()()
+	return r.grants(n, r.grantedPath)
 }
 
 func (r *reader) grantedPath(text string) (string, error) {
@@ -344,8 +351,12 @@ func (st stack) fitToSandbox(s *Server, e *entry) {
 			passed = append(passed, names...)
 		}
 	}
+	s.ownVariables = slices.Concat(e.sets, passed)
 	if s.Env != nil {
-		s.Env = minimalEnvironment(s.Env, slices.Concat(e.sets, passed))
+		s.Env = minimalEnvironment(s.Env, s.ownVariables)
+	}
+	if s.reread != nil { // its secrets are known only for each caller
+		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Sandbox.Secrets)) {
 		if value := s.Getenv(name); value != "" {

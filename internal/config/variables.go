@@ -22,6 +22,12 @@ type variables struct {
 	readFile  func(path string) (string, error)
 	fromFile  map[string]string // the entry's envFile
 
+	place       place  // where the text goes
+	callerID    string // empty until there is a caller
+	keepsCaller bool   // a reference to the caller is left as a mark
+	usesCaller  bool   // there has been one
+	callersFile bool   // the envFile is each caller's own
+
 	names []string // of the variables that were asked for
 	given []string // what the references stood for, as NAME=VALUE
 	unset []string // the names that are not set, where the client lets that pass
@@ -36,7 +42,7 @@ type expansion struct {
 
 // What else a shell would expand, such as ${1} or ${name%.*}, is left for the shell.
 var reference = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\$?\$\{(?:/|[A-Za-z_]\w*(?::-[^{}]*)?|(?:env|file|input|config|command|workspaceFolder):[^{}]+)\}|\{(?:env|file):[^{}\s"']+\}|\$[A-Za-z_]\w*`)
+	return regexp.MustCompile(`\$?\$\{(?:/|[A-Za-z_]\w*(?::-[^{}]*)?|(?:env|file|caller|input|config|command|workspaceFolder):[^{}]+)\}|\{(?:env|file):[^{}\s"']+\}|\$[A-Za-z_]\w*`)
 })
 
 var referenceOrEscape = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$[$!]|` + reference().String()) })
@@ -54,7 +60,7 @@ func (v *variables) expand(text string) (expansion, []error) {
 	}
 	for _, span := range pattern().FindAllStringIndex(text, -1) {
 		written := text[span[0]:span[1]]
-		value, secret, err := v.valueOf(written)
+		value, secret, err := v.valueOf(written, text)
 		if err != nil {
 			value, errs = written, append(errs, err)
 		}
@@ -70,7 +76,7 @@ func (v *variables) expand(text string) (expansion, []error) {
 	return expansion{expanded.String() + text[copied:], stable.String() + text[copied:]}, errs
 }
 
-func (v *variables) valueOf(written string) (value string, secret bool, err error) {
+func (v *variables) valueOf(written, text string) (value string, secret bool, err error) {
 	switch isBare := !strings.HasSuffix(written, "}"); {
 	case strings.HasPrefix(written, "$$"), written == "$!":
 		return written[1:], false, nil
@@ -91,6 +97,9 @@ func (v *variables) valueOf(written string) (value string, secret bool, err erro
 		return v.variable(written, inner)
 	case kind == "env":
 		return v.variable(written, rest)
+	case kind == "caller":
+		value, err := v.callerValue(written, text)
+		return value, false, err
 	case kind == "file":
 		content, err := v.readFile(rest)
 		content = strings.TrimSpace(content)
@@ -122,11 +131,11 @@ func (v *variables) variable(written, text string) (value string, secret bool, e
 }
 
 func (v *variables) lookup(name string) (string, bool) {
-	if value, set := os.LookupEnv(name); set {
-		return value, true
+	value, inFile := v.fromFile[name]
+	if own, set := os.LookupEnv(name); set && (!inFile || !v.callersFile) { // all callers would get the same
+		return own, true
 	}
-	value, set := v.fromFile[name]
-	return value, set
+	return value, inFile
 }
 
 func (v *variables) predefined(name string) (string, bool) {

@@ -147,7 +147,7 @@ func TestPinsFollowAServerToItsNextVersion(t *testing.T) {
 	t.Setenv("MCPHOST_HOME", t.TempDir())
 	first := strings.Fields("npx notes@1.0.0")
 	stored := pin.Open(pin.Options{Server: state.NewServer("notes", first, first), Log: mcptest.Logger(t.Errorf)})
-	if _, err := stored.CheckTools(wire.ParseValue([]byte("["+pinned+"]")), 0, true); err != nil {
+	if _, err := stored.CheckTools(new(pin.Listing), wire.ParseValue([]byte("["+pinned+"]")), 0, true); err != nil {
 		t.Fatal(err)
 	}
 	run("npx notes@1.1.0", altered, "")

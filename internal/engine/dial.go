@@ -28,12 +28,13 @@ import (
 type dialer struct {
 	engine     *Engine
 	member     *member
-	server     *config.Server
+	server     *config.Server // as for the caller; a launch may replace it, so only a launch reads it
 	log        *slog.Logger
 	clientGone func() bool
 
-	credentials *credentials.Source // of a remote server, from its first run on
-	stderrBytes atomic.Int64        // of all runs
+	source      *credentials.Source                // of a remote server, from its first run on
+	credentials atomic.Pointer[credentials.Source] // that source, for this session
+	stderrBytes atomic.Int64                       // of all runs
 	saidLearns  bool
 }
 
@@ -51,6 +52,7 @@ func (d *dialer) dial(ctx context.Context) (wire.Server, error) {
 }
 
 func (d *dialer) launch(ctx context.Context) (wire.Server, status.Category, error) {
+	d.fitToCaller()
 	server := d.server
 	if server.Problem != nil {
 		return nil, status.Misconfigured, &ExitError{Status: 2, Cause: server.Problem}
@@ -159,7 +161,7 @@ func (d *dialer) drainStderr(stderr io.Reader) {
 	reporter := d.member.status
 	how := oplog.Stderr{Admit: d.admitStderr, Keep: reporter.Stderr}
 	if d.engine.plan.Merged {
-		how.Prefix = d.server.Name + ": "
+		how.Prefix = d.member.name() + ": "
 	}
 	mask := d.member.guard.NewLineMask() // it knows the values of the session's handles
 	if d.engine.redacts() {
@@ -175,7 +177,7 @@ func (d *dialer) drainStderr(stderr io.Reader) {
 
 // admitStderr counts n more bytes of stderr, and reports whether they are to be logged.
 func (d *dialer) admitStderr(n int) bool {
-	bounds := d.server.Limits
+	bounds := d.member.rules.Server().Limits
 	total := int(d.stderrBytes.Add(int64(n)))
 	if !bounds.Exceeded(limits.StderrBytes, total) {
 		return true
@@ -190,12 +192,13 @@ func (d *dialer) admitStderr(n int) bool {
 // dialRemote does no I/O. What goes wrong later comes as the fault of a response.
 func (d *dialer) dialRemote() wire.Server {
 	e := d.engine
-	if d.credentials == nil {
-		d.credentials = e.credentialsFor(d.server).ForSession(d.member.relay.Stopping())
+	if source := d.credentialsFor(d.server); source != d.source {
+		d.source = source
+		d.credentials.Store(source.ForSession(d.member.relay.Stopping()))
 	}
 	return remote.Dial(remote.Options{
 		Remote:      *d.server.Remote,
-		Credentials: d.credentials,
+		Credentials: d.credentials.Load(),
 		Bounds:      d.server.Limits.Bounds(),
 		UserAgent:   "mcphost/" + e.options.Version,
 		Log:         d.log,
@@ -210,19 +213,27 @@ func (e *Engine) credentialsFor(server *config.Server) *credentials.Source {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.credentials[server.Name] == nil {
-		command := "mcphost auth " + server.Name
-		if e.options.AuthCommand != nil {
-			command = e.options.AuthCommand(*server)
-		}
-		e.credentials[server.Name] = credentials.New(credentials.Options{
-			Server: *server, AuthCommand: command, Learn: e.scanner.Learn, Log: oplog.ForServer(e.notices, server.Name),
-		})
+		e.credentials[server.Name] = credentials.New(e.credentialOptions(server))
 	}
 	return e.credentials[server.Name]
 }
 
+func (e *Engine) credentialOptions(server *config.Server) credentials.Options {
+	command := "mcphost auth " + server.Name
+	if e.options.AuthCommand != nil {
+		command = e.options.AuthCommand(*server)
+	}
+	if e.gateway != nil {
+		command += " (only the gateway's operator can, on its machine)"
+	}
+	return credentials.Options{Server: *server, AuthCommand: command, Learn: e.scanner.Learn, Log: oplog.ForServer(e.notices, server.Name)}
+}
+
 // HasNewToken implements [relay.Remote].
-func (d *dialer) HasNewToken() bool { return d.credentials.HasNewToken() }
+func (d *dialer) HasNewToken() bool {
+	source := d.credentials.Load()
+	return source != nil && source.HasNewToken()
+}
 
 // searchPath returns the PATH of an environment, in which a later value wins.
 func searchPath(env []string) (path string) {

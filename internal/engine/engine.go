@@ -86,6 +86,7 @@ type Engine struct {
 	reclaimer   reclaimer
 	answers     local.Library   // of lazy servers
 	pool        *relay.Pool     // nil unless many callers share the endpoint
+	gateway     *gateway        // nil unless this is mcphost serve
 	reporter    *fleet.Reporter // nil if nothing is reported
 
 	life      context.Context // ends all sessions
@@ -106,7 +107,7 @@ func newEngine(plan *config.Plan, o Options) *Engine {
 	e.notices = e.log.Logger()
 	e.key = sync.OnceValue(func() []byte {
 		key := state.Key(e.log.Unmasked())
-		e.scanner.Learn(keyVariable, base64.StdEncoding.EncodeToString(key)) // it may be new
+		e.learnKey(key) // it may be new
 		return key
 	})
 	if plan.Serve != nil {
@@ -116,6 +117,10 @@ func newEngine(plan *config.Plan, o Options) *Engine {
 	e.life, e.end = context.WithCancelCause(context.Background())
 	e.closeOnce = sync.OnceValue(e.close)
 	return e
+}
+
+func (e *Engine) learnKey(key []byte) {
+	e.scanner.Learn(keyVariable, base64.StdEncoding.EncodeToString(key))
 }
 
 // Open loads all that a plan names, and starts no server. ctx bounds only the loading.
@@ -129,6 +134,9 @@ func Open(ctx context.Context, plan *config.Plan, o Options) (*Engine, error) {
 	}
 	e.running.Go(e.warmScanner)
 	e.running.Go(e.watchPolicies)
+	if e.gateway != nil {
+		e.running.Go(e.sweepCallers)
+	}
 	e.joinFleet()
 	return e, nil
 }
@@ -180,6 +188,7 @@ func (e *Engine) close() error {
 	if e.reporter != nil {
 		e.reporter.Close()
 	}
+	e.gateway.close()
 	e.reclaimer.close()
 	e.log.Flush()
 	e.debug.close()
@@ -201,6 +210,9 @@ func (e *Engine) load(ctx context.Context) error {
 		return err
 	}
 	if err := e.openReporter(); err != nil {
+		return err
+	}
+	if err := e.openGateway(ctx); err != nil {
 		return err
 	}
 	if err := e.loadRules(ctx); err != nil {
@@ -246,6 +258,10 @@ func (e *Engine) loadRules(ctx context.Context) error {
 			server.Env = e.environment
 		}
 		options := e.guardOptions(server)
+		if e.gateway != nil {
+			server.Isolate()
+			options.Gateway = &e.gateway.shared
+		}
 		options.Observers, options.PrivateFiles, options.LoadedFiles = observers, private, loaded
 		rules, err := guard.Load(ctx, server, options)
 		if err != nil {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -64,7 +65,7 @@ type replay struct {
 	log        *slog.Logger
 	now        time.Time
 	servers    wire.Recent[serverRun, *replayedServer]
-	histories  wire.Recent[string, *history.History] // by run
+	histories  wire.Recent[string, *history.History] // by run, or by caller
 	labels     wire.Recent[string, []string]         // by the name under which runs share them
 	comparison recording.Comparison
 }
@@ -115,14 +116,20 @@ func (r *replay) newServer(start recording.Entry) *replayedServer {
 	server.Remote = &config.Remote{URL: start.URL}
 	server.DryRun = start.DryRun
 
-	h, known := r.histories.Get(start.Run)
+	owner := cmp.Or(start.History, start.Run)
+	h, known := r.histories.Get(owner)
 	if !known {
-		h = &history.History{Clock: func() time.Time { return r.now }}
+		h = new(history.History)
+		if start.History != "" {
+			all := func() history.View { return history.View{Calls: true, Recent: true} }
+			h = history.Keeping{Memory: start.Memory, Wanted: all, Unstored: true}.Open(owner)
+		}
+		h.Clock = func() time.Time { return r.now }
 		if start.First {
 			r.labels.Delete(start.Session)
 		}
 	}
-	r.histories.Put(start.Run, h)
+	r.histories.Put(owner, h)
 	options := r.engine.guardOptions(server)
 	r.noteMissingFacts(start, options.Policies)
 	return &replayedServer{guard.NewPlayer(server, options, h, r.log), h, start.Session}

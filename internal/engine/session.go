@@ -30,6 +30,7 @@ type session struct {
 	latest   func() *wire.Caller // nil unless the caller's token can change
 	engine   *Engine
 	history  *history.History
+	state    *callerState      // nil without a gateway
 	recorder *recording.Writer // nil if it is off
 	members  []*member         // in the order of the engine's rules
 	mux      *mux.Mux          // nil unless the servers are merged
@@ -39,6 +40,7 @@ type session struct {
 type member struct {
 	rules  *guard.Rules
 	caller wire.Caller
+	state  *callerState // nil without a gateway
 	guard  *guard.Guard
 	status *status.Reporter
 	memory *local.Memory // nil if the server never sleeps
@@ -115,7 +117,11 @@ func (e *Engine) openSession(ctx context.Context, client wire.Conn, who wire.Cal
 
 func (s *session) openGuards(ctx context.Context, who wire.Caller) error {
 	e := s.engine
-	if e.plan.Session != "" {
+	plugins := new(filter.State)
+	if e.gateway != nil {
+		s.state = e.gateway.arrive(e.historyKey(who))
+		s.history, plugins = s.state.history, &s.state.plugins
+	} else if e.plan.Session != "" {
 		s.history = history.Join(e.plan.Session)
 	}
 	if err := s.startRecording(); err != nil {
@@ -123,18 +129,18 @@ func (s *session) openGuards(ctx context.Context, who wire.Caller) error {
 	}
 	shared := guard.Session{ID: strings.ToLower(rand.Text()[:10]), Caller: who, History: s.history, Recorder: s.recorder}
 	shared.OnStdin, shared.Latest = s.onStdin, s.latest
-	shared.PluginState = new(filter.State)
+	shared.PluginState = plugins
 	if !e.options.NoModel {
 		shared.MarkersExplained = new(atomic.Bool)
 	}
 	for _, rules := range e.rules {
 		reporter := e.newReporter(rules)
-		shared.Status = reporter
+		shared.Status, shared.Kept = reporter, s.state.keptFor(rules.Server().Name)
 		g, err := rules.Open(ctx, shared)
 		if err != nil {
 			return err
 		}
-		s.members = append(s.members, &member{rules: rules, caller: who, guard: g, status: reporter})
+		s.members = append(s.members, &member{rules: rules, caller: who, state: s.state, guard: g, status: reporter})
 	}
 	return nil
 }
@@ -153,6 +159,9 @@ func (s *session) startRecording() (err error) {
 		start := recording.Entry{
 			Event: recording.Start, Server: server.Name, Command: rules.Identity().Command,
 			Session: plan.Session, First: s.history.Founded(), DryRun: server.DryRun, Plugins: rules.FactsNames(),
+		}
+		if s.state != nil {
+			start.Session, start.History, start.Memory = "", s.state.key, plan.Serve.Memory
 		}
 		if server.Remote != nil {
 			start.Command, start.URL = nil, secrets.MaskURL(server.Remote.URL)
@@ -226,7 +235,7 @@ func (e *Engine) newRelay(m *member, client wire.Conn, mux relay.Mux, clientGone
 		options.Pool, options.Caller, options.Eager = e.pool, m.caller.Key(), !lazy
 	}
 	if lazy || options.Pool != nil {
-		m.memory = e.answers.Open(server.ID, m.guard.Mask, d.log)
+		m.memory = e.answers.Open(m.answersID(), m.guard.Mask, d.log)
 		options.Memory = m.memory
 	}
 	if e.debug != nil {
@@ -271,6 +280,9 @@ func (s *session) close() {
 	}
 	closing.Wait()
 	s.history.Close()
+	if s.state != nil {
+		e.gateway.leave(s.state)
+	}
 	if err := s.recorder.Close(); err != nil {
 		e.notices.Warn("the recording may be incomplete", "error", err)
 	}

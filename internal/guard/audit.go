@@ -52,6 +52,7 @@ func (c *call) auditRecord(event, verdict string) audit.Record {
 		Event: event, Verdict: verdict, Call: c.number, Tool: c.label, Arguments: c.noted.digest,
 		ApprovalID: c.approved.ID, Redactions: c.redactions, ChangedBy: c.changedBy, Duration: time.Since(c.started),
 	}
+	nameApprover(&record, c.approved.Approver)
 	if event != audit.EventResult {
 		record.Targets, record.FullArguments = c.noted.targets, c.noted.full
 		if c.judgedBy != nil {

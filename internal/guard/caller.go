@@ -17,6 +17,12 @@ func (g *Guard) caller() *wire.Caller {
 	return cmp.Or(g.session.Latest(), &g.session.Caller)
 }
 
+// Caller returns the session's caller as they are now.
+func (g *Guard) Caller() wire.Caller { return *g.caller() }
+
+// SetEnvironment gives the guard that of the caller's next launch, which is not the one in the plan.
+func (g *Guard) SetEnvironment(env []string) { g.environment.Store(&env) }
+
 // caller returns the caller as they were when the exchange began.
 func (f *Findings) caller() *wire.Caller {
 	if f.exchange.caller != nil {

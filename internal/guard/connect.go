@@ -137,6 +137,9 @@ func (g *Guard) noteUnenforced(subject string, refusal *wire.Refusal, flights []
 
 func (f *Findings) labelConnection() *wire.Refusal {
 	defer f.unlockHistory()
+	if f.guard.session.History.IsKept() { // another replica's commit is no conflict, since an open connection is judged again
+		f.unlockHistory()
+	}
 	return f.countAndLabel()
 }
 

@@ -44,6 +44,9 @@ func (f *Findings) evaluate(ctx context.Context, policies *opa.Set, q query, man
 	decision, err := policies.Decide(ctx, q.point, q.input)
 	f.explain(ctx, policies, q)
 	for _, warning := range decision.Warnings {
+		if isNew := f.isNew(q.subject + warning); !isNew {
+			continue
+		}
 		f.rules.log.Info("warning on "+q.subject, "warning", warning)
 		f.audit(audit.Record{Event: audit.EventWarning, Reasons: []string{q.subject + ": " + f.guard.maskForClient(warning)}})
 	}
@@ -103,10 +106,8 @@ func (f *Findings) addSharedInput(q query) *wire.Refusal {
 		view.Current, view.Before = q.call.Call, f.from == wire.FromClient
 	}
 	h := f.lockHistory()
-	if f.policies.Reads(q.point, "session", "labels") {
-		if err := h.TakeLabels(); err != nil {
-			return f.rules.labelFailure(err)
-		}
+	if err := h.Take(f.policies.Reads(q.point, "session", "labels")); err != nil {
+		return f.historyFailure(err)
 	}
 	q.input["session"] = h.Input(view)
 	return nil
@@ -178,6 +179,9 @@ func (f *Findings) enforce(judge, subject string, refusal *wire.Refusal) *wire.R
 	if refusal == nil || !r.server.DryRun {
 		return refusal
 	}
+	if isNew := f.isNew(judge + subject + refusal.Summary()); !isNew {
+		return nil
+	}
 	r.log.Info("dry run: "+judge+" would refuse "+subject, "refusal", refusal)
 	f.audit(audit.Record{
 		Event: audit.EventRefusal, DryRun: true, Code: string(refusal.Code), Reasons: append([]string{subject}, refusal.Reasons...), Sources: refusal.Sources,
@@ -233,7 +237,7 @@ func (f *Findings) commitHistory(ctx context.Context) *wire.Refusal {
 	if f.refusal == nil {
 		failure = f.countAndLabel()
 	}
-	if f.recorded == nil {
+	if f.recorded == nil || f.conflicted {
 		return failure
 	}
 	f.recorded.Tidy()
@@ -246,12 +250,12 @@ func (f *Findings) countAndLabel() *wire.Refusal {
 	if c == nil && len(f.labels) == 0 {
 		return nil
 	}
-	h := f.lockHistory()
-	if err := h.Label(f.labels, f.guard.Mask); err != nil {
-		return f.rules.labelFailure(err)
-	}
+	var counted *history.Call
 	if c != nil {
-		h.Count(c.Call)
+		counted = c.Call
+	}
+	if err := f.lockHistory().Commit(f.labels, counted, f.guard.Mask); err != nil {
+		return f.historyFailure(err)
 	}
 	return nil
 }

@@ -96,6 +96,7 @@ func (g *Guard) newCall(tool string, params wire.Value) *call {
 		c.Call = &history.Call{Server: g.rules.server.Name, Tool: tool}
 		c.number = int(g.rules.calls.Add(1))
 		c.label = g.label(tool)
+		c.Label = c.label
 	}
 	return c
 }
@@ -157,6 +158,7 @@ func (g *Guard) noteInterim(c *call, result wire.Value) {
 	}
 	if task.Exists() {
 		g.tasks.Put(task.Get("taskId").Text(), c)
+		g.keepTask(task.Get("taskId").Text(), c)
 	}
 }
 
@@ -170,10 +172,7 @@ func (f *Findings) callBehind(task wire.Value) *call {
 	if x.request != nil && strings.HasPrefix(x.Method, "tasks/") && x.Method != wire.MethodListTasks {
 		task = x.request.Params
 	}
-	f.guard.mu.Lock()
-	defer f.guard.mu.Unlock()
-	c, _ := f.guard.tasks.Get(task.Get("taskId").Text())
-	return c
+	return f.guard.task(task.Get("taskId").Text())
 }
 
 // unknownTask refuses the output of a task whose call is not known.

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"time"
 
 	"github.com/mcphost/mcphost/internal/guard/redact"
 	"github.com/mcphost/mcphost/internal/opa"
@@ -41,6 +42,12 @@ type Findings struct {
 	// commitHistory, so that deciding, counting and labelling are one act.
 	historyLocked bool
 	listedTool    *string // the tool that a list has come to, while its tools are judged
+
+	// These are for a caller's history, which another replica may change meanwhile.
+	mayRepeatUntil time.Time
+	conflicted     bool     // it has, so the steps of Commit are to run again
+	repeated       bool     // they are running again
+	notices        []string // that they have given
 
 	// These are kept only for a recording or a replay.
 	recorded       *recording.Verdict

@@ -25,22 +25,52 @@ func (g *Guard) grantsFor(tool string, reasons []string) []string {
 	return slices.Compact(ids)
 }
 
-// useGrant reports whether the session's grants cover all reasons, and if so notes on c
-// which approval it passes under. It forgets a grant that has been revoked.
-func (g *Guard) useGrant(c *call, reasons []string) bool {
-	ids := g.grantsFor(c.Tool, reasons)
+// useGrant reports whether the session's grants cover a question, and if so notes on
+// its call which approval that passes under.
+func (q *Question) useGrant() bool {
+	var used approval.Record
+	var found bool
+	if q.wanted.Caller != nil {
+		used, found = q.callersGrant()
+	} else if q.call != nil {
+		used, found = q.sessionsGrant()
+	}
+	q.answer = used
+	if found && q.call != nil {
+		q.call.approve(approval.Record{ID: used.ID, Approver: used.Approver})
+	}
+	return found
+}
+
+// sessionsGrant looks among those of this connection. It forgets one that has been revoked.
+func (q *Question) sessionsGrant() (_ approval.Record, found bool) {
+	g := q.guard
+	ids := g.grantsFor(q.call.Tool, q.asked.Reasons)
+	if len(ids) == 0 || q.objections(nil) != nil {
+		return approval.Record{}, false
+	}
 	for _, id := range ids {
 		if id != "" && !g.rules.approvals.Stands(id) { // one that could not be stored has no id
 			g.mu.Lock()
 			maps.DeleteFunc(g.grants, func(_ grant, other string) bool { return other == id })
 			g.mu.Unlock()
-			return false
+			return approval.Record{}, false
 		}
 	}
-	if len(ids) > 0 {
-		c.approve(approval.Record{ID: ids[len(ids)-1]})
+	return approval.Record{ID: ids[len(ids)-1]}, true
+}
+
+// callersGrant looks in the store, where all of a caller's sessions and all replicas find them.
+// A grant reaches only as far as its approver could have approved this very call.
+func (q *Question) callersGrant() (last approval.Record, found bool) {
+	var covered []string
+	for _, grant := range q.guard.rules.approvals.SessionGrants(&q.wanted) {
+		helps := slices.ContainsFunc(q.asked.Reasons, func(reason string) bool { return slices.Contains(grant.Reasons, reason) })
+		if helps && q.objections(grant.Approver) == nil {
+			covered, last = append(covered, grant.Reasons...), grant
+		}
 	}
-	return len(ids) > 0
+	return last, covered != nil && approval.Covers(covered, q.asked.Reasons)
 }
 
 // endGrants takes the session's grants off the list of those that stand.

@@ -20,6 +20,7 @@ import (
 var toServer = []step{
 	{name: "screen", phase: onArrival, run: (*Findings).screenClient},
 
+	{name: "task owner", phase: inExamine, run: (*Findings).checkTaskOwner},
 	{name: "tool look-up", phase: inExamine, run: (*Findings).lookUpTool},
 	{name: "plugins", phase: inExamine, run: (*Findings).runPlugins},
 	{name: "argument names", phase: inExamine, run: (*Findings).checkArgumentNames},
@@ -40,6 +41,7 @@ var toClient = []step{
 	{name: "screen", phase: onArrival, run: (*Findings).screenServer},
 	{name: "sandbox", phase: onArrival, run: (*Findings).followSandbox},
 
+	{name: "others' tasks", phase: inExamine, run: (*Findings).hideForeignTasks},
 	{name: "plugins", phase: inExamine, run: (*Findings).runPlugins},
 	{name: "pins", phase: inExamine, run: (*Findings).learnTools},
 
@@ -89,6 +91,7 @@ type Guard struct {
 	lastClient    atomic.Pointer[labelledClient]
 	clientHasApps atomic.Bool // it declares MCP Apps
 
+	environment    atomic.Pointer[[]string] // of the server, if it is the caller's own
 	lastCaller     atomic.Pointer[spelledCaller]
 	recordedCaller atomic.Pointer[wire.Caller]
 
@@ -163,7 +166,7 @@ func (g *Guard) Examine(ctx context.Context, x *Exchange, m *wire.Message) *Find
 func (g *Guard) Commit(ctx context.Context, f *Findings) Verdict {
 	defer f.unlockHistory() // if a step after "history" has taken the lock again
 	if !f.exchange.Own {
-		f.run(ctx, inCommit)
+		f.commit(ctx)
 	}
 	f.noteRefusedCall(ctx)
 	verdict := f.verdict()
@@ -192,6 +195,9 @@ func (f *Findings) run(ctx context.Context, p phase) {
 			continue
 		}
 		refusal := s.run(f, ctx)
+		if f.conflicted {
+			return
+		}
 		f.refusal = f.refusal.And(refusal)
 		f.tellObservers(ctx, s.name, refusal)
 	}
@@ -204,7 +210,7 @@ func (f *Findings) verdict() Verdict {
 	case f.refusal == nil:
 		return Verdict{Action: Pass, Message: cmp.Or(f.restored, f.message)}
 	case f.refusal.Code == wire.ApprovalRequired && f.call() != nil:
-		return Verdict{Action: Ask, Question: f.guard.askAboutCall(f.call(), f.message, f.refusal)}
+		return Verdict{Action: Ask, Question: f.guard.askAboutCall(f.caller(), f.call(), f.message, f.refusal)}
 	}
 	return Verdict{Refusal: f.refusal}
 }

@@ -165,7 +165,7 @@ func (l *launch) commit() *wire.Refusal {
 }
 
 func (l *launch) environmentNames() []string {
-	env := l.rules.server.Env
+	env := *cmp.Or(l.guard.environment.Load(), &l.rules.server.Env)
 	if env == nil {
 		env = os.Environ()
 	}

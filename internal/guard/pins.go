@@ -14,7 +14,9 @@ import (
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
-const pinAdvice = "the operator can review that with: mcphost pins diff"
+func (r *Rules) pinAdvice() string {
+	return "the operator can review that with: mcphost pins diff" + r.at()
+}
 
 func (r *Rules) enforcesPins() bool { return r.server.Pins == "enforce" && !r.options.Own }
 
@@ -25,7 +27,11 @@ func (g *Guard) EnforcesPins() bool { return g.rules.enforcesPins() }
 func (r *Rules) openPins() error {
 	server := r.identity
 	server.ID = r.server.PinID
-	r.pins = pin.Open(pin.Options{Server: server, Mask: r.storeMask.Text, Log: r.log})
+	options := pin.Options{Server: server, Mask: r.storeMask.Text, Log: r.log}
+	if gateway := r.options.Gateway; gateway != nil {
+		options.Store = gateway.Store
+	}
+	r.pins = pin.Open(options)
 
 	// A masked argument hides whether two commands are the same.
 	legible := r.server.Remote == nil && !slices.ContainsFunc(server.Command, func(word string) bool { return strings.HasSuffix(word, "…") })
@@ -52,12 +58,12 @@ func (r *Rules) pinFailure(err error) *wire.Refusal {
 }
 
 // pinTools compares a page of tools with their pins, and returns the names of those that differ.
-func (g *Guard) pinTools(page wire.Value, index int, last bool) (map[string]bool, *wire.Refusal) {
-	r := g.rules
+func (g *Guard) pinTools(list *Listing, page wire.Value, last bool) (map[string]bool, *wire.Refusal) {
+	r, index := g.rules, list.pages
 	if r.pins == nil {
 		return nil, nil
 	}
-	changed, err := r.pins.CheckTools(page, index, last)
+	changed, err := r.pins.CheckTools(&list.pinned, page, index, last)
 	var unpinned []wire.Value
 	for definition := range page.Elements() {
 		name := definition.Get("name").Text()
@@ -65,7 +71,7 @@ func (g *Guard) pinTools(page wire.Value, index int, last bool) (map[string]bool
 			continue
 		}
 		if r.firstNotice("pin of " + state.Digest(string(definition.Canonical()))) {
-			r.log.Warn(fmt.Sprintf("the tool %.80q is new or has changed; review it with: mcphost pins diff", name))
+			r.log.Warn(fmt.Sprintf("the tool %.80q is new or has changed; review it with: mcphost pins diff%s", name, r.at()))
 			r.Audit(audit.Record{Event: audit.EventPin, Verdict: audit.VerdictChanged, Tool: g.maskForClient(name)})
 		}
 		if r.enforcesPins() && !r.pins.Accepted(definition) {
@@ -95,11 +101,11 @@ func (f *Findings) pinInstructions(context.Context) *wire.Refusal {
 	}
 	changed, err := r.pins.CheckInstructions(text)
 	if changed && r.firstNotice("instructions "+state.Digest(text)) {
-		r.log.Warn("the server's instructions have changed; review them with: mcphost pins diff")
+		r.log.Warn("the server's instructions have changed; review them with: mcphost pins diff" + r.at())
 		r.Audit(audit.Record{Event: audit.EventPin, Verdict: audit.VerdictChanged, Reasons: []string{"the server's instructions"}})
 	}
 	if changed && r.enforcesPins() && instructions.IsSet() {
-		return f.edit(instructions.Replace(wire.Quote("mcphost: this server's instructions are withheld because they have changed; " + pinAdvice)))
+		return f.edit(instructions.Replace(wire.Quote("mcphost: this server's instructions are withheld because they have changed; " + r.pinAdvice())))
 	}
 	return r.pinFailure(err)
 }
@@ -118,7 +124,7 @@ func (r *Rules) unpinned(tool *catalog.Tool) *wire.Refusal {
 	case !r.enforcesPins():
 		return nil
 	case tool.Changed:
-		refusal = wire.Refuse(wire.Denied, "the tool is new or its definition has changed; %s", pinAdvice)
+		refusal = wire.Refuse(wire.Denied, "the tool is new or its definition has changed; %s", r.pinAdvice())
 	case !tool.Definition.Exists():
 		refusal = wire.Refuse(wire.Denied, "the server does not list the tool, so it has no pin")
 	default:

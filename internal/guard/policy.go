@@ -85,7 +85,7 @@ func (f *Findings) judgeInputResponses(ctx context.Context) *wire.Refusal {
 // applyServerPolicies evaluates mcphost.message on the message, and on each entry of its
 // inputRequests as a request of the server.
 func (f *Findings) applyServerPolicies(ctx context.Context) *wire.Refusal {
-	if c := f.exchange.call; c != nil {
+	if c := f.exchange.call; c != nil && !f.repeated {
 		f.guard.noteInterim(c, f.message.Result)
 	}
 	refusal := f.judgeMessage(ctx)

@@ -24,7 +24,7 @@ const (
 	maxSuspended       = 1000
 
 	promptForm = `{"type":"object","properties":{"decision":{"type":"string","title":"Decision",` +
-		`"description":"once: only this call. session: this tool, for these reasons, with any arguments, until you disconnect.",` +
+		`"description":"once: only this call. session: this tool, for these reasons, with any arguments, until %s.",` +
 		`"enum":["once","session","reject"]}},"required":["decision"]}`
 )
 
@@ -40,9 +40,13 @@ func (q *Question) Prompt() []byte {
 	arguments := approval.Review(q.details, maxPromptArguments)
 	fmt.Fprintf(&text, "Arguments:\n%s", arguments)
 	if approval.IsCut(arguments) && q.id != "" {
-		fmt.Fprintf(&text, "\nTo see more, run: mcphost approvals %s", q.id)
+		fmt.Fprintf(&text, "\nTo see more, run: mcphost approvals %s%s", q.id, q.guard.rules.at())
 	}
-	return wire.Object(wire.Member{Name: "message", JSON: wire.Quote(text.String())}, wire.Member{Name: "requestedSchema", JSON: []byte(promptForm)})
+	until := "you disconnect"
+	if q.wanted.Caller != nil {
+		until = "the gateway forgets it, even if you disconnect"
+	}
+	return wire.Object(wire.Member{Name: "message", JSON: wire.Quote(text.String())}, wire.Member{Name: "requestedSchema", JSON: fmt.Appendf(nil, promptForm, until)})
 }
 
 // Answer applies the result of the prompt, unless another answer came first.
@@ -83,10 +87,11 @@ func (q *Question) decide(decision approval.Decision) Standing {
 	case decision == approval.Undecided:
 		q.audit(audit.VerdictDeclined, by)
 		return Declined
-	case q.id == "":
+	case q.id == "" && (decision == approval.Reject || q.objections(nil) == nil):
 		return q.settle(approval.Record{Decision: decision, By: by, Reasons: q.asked.Reasons, Run: q.wanted.Run})
 	}
-	q.logFailure(q.guard.rules.approvals.Decide(q.id, decision, approval.Answerer{Way: by}))
+	who := approval.Answerer{Way: by, Caller: q.wanted.Caller, Objections: q.objections(q.wanted.Caller)}
+	q.logFailure(q.guard.rules.approvals.Decide(q.id, decision, who))
 	return q.readAnswer()
 }
 
@@ -108,11 +113,18 @@ type promptReply struct {
 // client's retry takes the call up again. It returns nil if too many are suspended.
 func (q *Question) Suspend(request *wire.Message) []byte {
 	g, now := q.guard, time.Now()
+	q.retry = &suspension{now.Add(approval.Lifetime), request.Params.Get("requestState").Clone(), request.Params.Get("inputResponses").Clone()}
 	name := wire.Namespace + rand.Text()
+	if q.wanted.Caller != nil {
+		name += q.retry.carried()
+		if err := g.rules.approvals.Suspend(q.id, name); err != nil {
+			q.logFailure(err)
+			return nil
+		}
+	}
 	result := fmt.Appendf(nil, `{"resultType":%q,"inputRequests":{%q:{"method":%q,"params":%s}},"requestState":%q}`,
 		wire.ResultInputRequired, PromptName, wire.MethodElicit, q.Prompt(), name)
 	record := q.call.auditRecord(audit.EventCall, audit.VerdictAsked)
-	q.retry = &suspension{now.Add(approval.Lifetime), request.Params.Get("requestState").Clone(), request.Params.Get("inputResponses").Clone()}
 	q.details, q.call.filtered, q.call.awaited = nil, nil, nil
 
 	g.mu.Lock()
@@ -122,6 +134,9 @@ func (q *Question) Suspend(request *wire.Message) []byte {
 		g.suspended[name] = q
 	}
 	g.mu.Unlock()
+	if q.wanted.Caller != nil { // its record is enough to take it up again
+		full, ended = false, false
+	}
 	if full {
 		return nil
 	}
@@ -140,6 +155,13 @@ func (f *Findings) resumeCall(tool string) *wire.Refusal {
 	q := g.suspended[name]
 	delete(g.suspended, name)
 	g.mu.Unlock()
+	if g.rules.options.Gateway != nil {
+		var refusal *wire.Refusal
+		q, refusal = g.resumeStored(tool, name, q)
+		if refusal != nil {
+			return refusal
+		}
+	}
 	if q == nil || q.call.Tool != tool || time.Now().After(q.retry.expires) {
 		return wire.RefuseInvalid(errStalePrompt)
 	}
@@ -173,6 +195,8 @@ func (g *Guard) WithdrawSuspended() {
 	g.suspended = nil
 	g.mu.Unlock()
 	for _, q := range suspended {
-		q.Withdraw()
+		if q.wanted.Caller == nil { // a caller may answer in another session
+			q.Withdraw()
+		}
 	}
 }

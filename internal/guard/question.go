@@ -71,7 +71,7 @@ func (f *Findings) requireApproval(context.Context) *wire.Refusal {
 	}
 	if asked != nil {
 		approved := approval.Covers(c.approved.Reasons, asked.Reasons) && c.approved.Binding == binding(c, f.message)
-		if !approved && !f.guard.useGrant(c, asked.Reasons) {
+		if !approved && !f.guard.askAboutCall(f.caller(), c, f.message, asked).useGrant() {
 			return asked
 		}
 	}
@@ -89,6 +89,7 @@ func (c *call) approve(record approval.Record) {
 // where all answers meet, so the first one wins. One goroutine at a time uses it.
 type Question struct {
 	guard   *Guard
+	caller  *wire.Caller
 	asked   *wire.Refusal // the reasons, and whose they are
 	wanted  approval.Record
 	details []byte
@@ -108,31 +109,47 @@ const (
 	Rejected
 	Declined   // the client's prompt came back without a decision
 	CrowdedOut // too many others are waiting
+	Unstored   // a gateway cannot store it, or look for its answer
 )
 
 // askAboutCall returns the question about m, the call as it would be sent.
-func (g *Guard) askAboutCall(c *call, m *wire.Message, asked *wire.Refusal) *Question {
+func (g *Guard) askAboutCall(caller *wire.Caller, c *call, m *wire.Message, asked *wire.Refusal) *Question {
 	folder, _ := os.Getwd() // a removed folder has no name, which binds just as well
 	return &Question{
-		guard: g, asked: asked, call: c, details: m.Params.Get("arguments").ObjectOrEmpty(),
-		wanted: g.stamp(approval.Record{
+		guard: g, caller: caller, asked: asked, call: c, details: m.Params.Get("arguments").ObjectOrEmpty(),
+		wanted: g.stampFor(caller, approval.Record{
 			Kind: approval.Call, Server: g.rules.identity, Folder: folder, Tool: c.label, Reasons: asked.Reasons, Binding: binding(c, m), Run: g.id,
 		}),
 	}
 }
 
 // stamp adds to a record who asks, who may approve, and where answers are recorded.
-func (g *Guard) stamp(wanted approval.Record) approval.Record {
+func (g *Guard) stamp(wanted approval.Record) approval.Record { return g.stampFor(g.caller(), wanted) }
+
+func (g *Guard) stampFor(caller *wire.Caller, wanted approval.Record) approval.Record {
 	origin := approval.OwnOrigin
 	if g.session.OnStdin {
 		origin = approval.StdinOrigin
 	}
 	wanted.Origins, wanted.ApproveWith, wanted.Audit = []approval.Origin{origin()}, g.rules.server.ApproveWith, g.rules.auditPath
+	gateway := g.rules.options.Gateway
+	if gateway == nil {
+		return wanted
+	}
+	wanted.Caller, wanted.Run, wanted.Memory = g.rules.masked(*caller), caller.Key(), gateway.Memory
+	if wanted.Kind != approval.Launch { // replicas may have been started in different folders
+		wanted.Folder = ""
+	}
+	if gateway.Store != nil { // these mean nothing on another machine
+		wanted.Origins, wanted.Audit = nil, ""
+	}
 	return wanted
 }
 
 // MayPrompt reports whether the client's prompt is a way to approve.
-func (q *Question) MayPrompt() bool { return q.wanted.Accepts(approval.ByClient) }
+func (q *Question) MayPrompt() bool {
+	return q.wanted.Accepts(approval.ByClient) && q.objections(q.wanted.Caller) == nil
+}
 
 // ID returns the id under which a person can answer, or "" if the question could not be stored.
 func (q *Question) ID() string { return q.id }
@@ -151,14 +168,25 @@ func (q *Question) Submit(held bool) Standing {
 
 func (q *Question) submit() Standing {
 	r := q.guard.rules
-	q.wanted.ID = q.id
+	q.wanted.ID, q.wanted.Barred = q.id, q.objections(nil)
 	record, err := r.approvals.Submit(q.wanted, q.details)
+	// The approver may have seen other arguments, or the policy may have changed since.
+	for err == nil && record.Approved() && q.objections(record.Approver) != nil {
+		q.auditAnswer(audit.VerdictRefused, record)
+		err = r.approvals.Discard(record.ID)
+		if err == nil {
+			record, err = r.approvals.Submit(q.wanted, q.details)
+		}
+	}
 	q.id = record.ID
 	switch {
 	case errors.Is(err, approval.ErrFull):
 		return CrowdedOut
 	case err != nil:
 		r.warnOnce("nothing can be approved by hand", err)
+		if q.wanted.Caller != nil {
+			return Unstored
+		}
 	case record.Approved():
 		return q.settle(record)
 	}
@@ -169,12 +197,15 @@ func (q *Question) submit() Standing {
 // Poll looks for an answer that was given elsewhere, or to another call for the session.
 func (q *Question) Poll() Standing {
 	standing := q.readAnswer()
-	if standing == Waiting && q.call != nil && q.guard.useGrant(q.call, q.asked.Reasons) {
-		q.audit(audit.VerdictCovered, "") // the call's own record names the grant
-		q.logFailure(q.guard.rules.approvals.Withdraw(q.id))
-		return Granted
+	if standing != Waiting {
+		return standing
 	}
-	return standing
+	if covered := q.useGrant(); !covered {
+		return Waiting
+	}
+	q.audit(audit.VerdictCovered, "") // the call's own record names the grant
+	q.logFailure(q.guard.rules.approvals.Withdraw(q.id))
+	return Granted
 }
 
 // Due returns a channel that is closed when a call's question is worth polling or, if it
@@ -182,7 +213,11 @@ func (q *Question) Poll() Standing {
 func (q *Question) Due(needsWatcher bool) (due <-chan struct{}, stop func()) {
 	g, tool, reasons := q.guard, q.call.Tool, q.asked.Reasons
 	granted := func() bool { return g.grantsFor(tool, reasons) != nil }
-	return g.rules.approvals.Await(approval.Wait{ID: q.id, NeedsWatcher: needsWatcher, Or: granted})
+	wait := approval.Wait{ID: q.id, NeedsWatcher: needsWatcher, Or: granted}
+	if q.wanted.Caller != nil {
+		wait.Wanted = new(q.wanted)
+	}
+	return g.rules.approvals.Await(wait)
 }
 
 func (q *Question) readAnswer() Standing {
@@ -207,17 +242,18 @@ func (q *Question) Expire() Standing {
 // settle acts on an answered record.
 func (q *Question) settle(record approval.Record) Standing {
 	if !record.Approved() {
-		q.audit(audit.VerdictRejected, record.By)
+		q.auditAnswer(audit.VerdictRejected, record)
 		return Rejected
 	}
-	q.audit(string(record.Decision), record.By)
+	q.auditAnswer(string(record.Decision), record)
 	if q.call == nil {
 		q.answer = record
 		return Granted
 	}
-	q.call.approve(approval.Record{ID: q.id, Binding: q.wanted.Binding, Reasons: record.Reasons})
+	q.call.approve(approval.Record{ID: q.id, Binding: q.wanted.Binding, Reasons: record.Reasons, Approver: record.Approver})
 	// Another session that makes the identical call uses it up, and gets nothing more.
-	if record.Decision == approval.Session && record.Run == q.wanted.Run {
+	// A caller's grants are only in the store.
+	if record.Decision == approval.Session && record.Run == q.wanted.Run && q.wanted.Caller == nil {
 		q.guard.mu.Lock()
 		defer q.guard.mu.Unlock()
 		for _, reason := range record.Reasons {
@@ -247,12 +283,17 @@ func (q *Question) logFailure(err error) {
 }
 
 func (q *Question) audit(verdict string, by approval.Way) {
+	q.auditAnswer(verdict, approval.Record{ID: q.id, By: by})
+}
+
+func (q *Question) auditAnswer(verdict string, answered approval.Record) {
 	record := q.guard.inSession(audit.Record{Event: audit.EventApproval, Verdict: verdict, Tool: q.wanted.Tool})
 	if q.call != nil {
 		record = q.call.auditRecord(audit.EventApproval, verdict)
 	}
-	record.ApprovalID, record.Reasons, record.Sources = q.id, q.asked.Reasons, q.asked.Sources
-	record.By = string(by)
+	record.ApprovalID, record.Reasons, record.Sources = answered.ID, q.asked.Reasons, q.asked.Sources
+	record.By = string(answered.By)
+	nameApprover(&record, answered.Approver)
 	q.guard.rules.Audit(record)
 }
 
@@ -269,6 +310,8 @@ func (q *Question) Conclude(standing Standing) *wire.Refusal {
 	switch standing {
 	case Granted:
 		return nil
+	case Unstored:
+		return unstored()
 	case Waiting:
 		refusal.Advice = "A person must approve this. " + q.howToApprove()
 	case Declined:
@@ -277,9 +320,12 @@ func (q *Question) Conclude(standing Standing) *wire.Refusal {
 	case Rejected:
 		refusal.Code = wire.ApprovalDeclined
 		refusal.Advice = "The user has rejected this. Do not try again unless they say so."
+		if q.wanted.Caller != nil {
+			refusal.Advice = "An approver has rejected this. Do not try again unless the user says so."
+		}
 	case CrowdedOut:
 		refusal.Code, refusal.Limit = wire.OverLimit, limits.Pending.String()
-		refusal.Advice = "Too many requests are already waiting for approval; the user can see them with `mcphost approvals`."
+		refusal.Advice = "Too many requests are already waiting for approval; the user can see them with `mcphost approvals" + q.guard.rules.at() + "`."
 	}
 	return &refusal
 }
@@ -292,11 +338,20 @@ func (q *Question) howToApprove() string {
 	if q.wanted.Kind == approval.Launch {
 		next = "then start the server again"
 	}
+	who, at := "Ask the user, who can", q.guard.rules.at()
+	switch objections := q.objections(q.wanted.Caller); {
+	case objections != nil && q.wanted.Caller == nil:
+		return "The policy in mcphost.approval does not let the user do so (" + strings.Join(objections, "; ") + "). Tell the user."
+	case objections != nil:
+		who = "The user may not do so. Ask them to find an approver, who can"
+	case q.wanted.Caller != nil:
+		who = "Ask the user. They, or another approver with the scope " + q.wanted.Scope() + ", can"
+	}
 	switch accepts := q.wanted.Accepts; {
 	case accepts(approval.ByTerminal), accepts(approval.ByScript):
-		return "Ask the user, who can run `mcphost approve " + q.id + "` in a terminal of their own within 10 minutes; " + next + "."
+		return who + " run `mcphost approve " + q.id + at + "` in a terminal of their own within 10 minutes; " + next + "."
 	case accepts(approval.ByPage):
-		return "Ask the user, who can start `mcphost ui` and answer request " + q.id + " there within 10 minutes; " + next + "."
+		return who + " start `mcphost ui" + at + "` and answer request " + q.id + " there within 10 minutes; " + next + "."
 	case accepts(approval.ByClient) && q.call != nil:
 		return `"approve_with" in mcphost's config takes only an answer to the client's prompt, and none came. Tell the user.`
 	}

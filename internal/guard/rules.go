@@ -52,6 +52,8 @@ type Options struct {
 	// LaunchPoliciesOnly is for a client of mcphost's own that is to see every tool.
 	LaunchPoliciesOnly bool
 
+	Gateway *Gateway // nil unless this is mcphost serve
+
 	Observers []Observer
 	Explain   bool // events are to name the rules behind each decision
 }
@@ -119,6 +121,9 @@ func newRules(server config.Server, o Options, log *slog.Logger) *Rules {
 func (r *Rules) OpenState(auditLog string) (err error) {
 	r.identity = state.Server{ID: r.server.ID, Name: r.server.Name, Command: r.maskedCommand()}
 	r.approvals, r.auditPath = approval.Open(r.log), auditLog
+	if gateway := r.options.Gateway; gateway != nil {
+		r.approvals = gateway.Approvals
+	}
 	if auditLog != "" && auditLog != "off" {
 		if r.auditPath, err = filepath.Abs(auditLog); err != nil {
 			return fmt.Errorf("cannot use the audit log: %w", err)
@@ -193,6 +198,7 @@ type Session struct {
 	OnStdin  bool                // the client writes to this process's standard input
 	History  *history.History
 	Recorder *recording.Writer // nil if there is no recording
+	Kept     *Kept             // nil unless the caller is a gateway's
 	// PluginState is what plugins have stored. If it is nil, the guard has one of its own.
 	PluginState *filter.State
 	// MarkersExplained is set once the model has been told what markers are. If it is nil,
@@ -230,6 +236,9 @@ func (r *Rules) newGuard(s Session) *Guard {
 		g.session.PluginState = new(filter.State)
 	}
 	g.redactor.Handles = new(redact.Handles)
+	if s.Kept != nil {
+		g.redactor.Handles = &s.Kept.handles
+	}
 	g.recordedTools.Capacity = remembered
 	g.toolLabels.Capacity = remembered
 	g.tasks.Capacity = remembered

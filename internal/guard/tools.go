@@ -12,6 +12,7 @@ import (
 	"github.com/mcphost/mcphost/internal/config/limits"
 	"github.com/mcphost/mcphost/internal/guard/catalog"
 	"github.com/mcphost/mcphost/internal/opa"
+	"github.com/mcphost/mcphost/internal/state/pin"
 	"github.com/mcphost/mcphost/internal/state/status"
 	"github.com/mcphost/mcphost/internal/wire"
 )
@@ -42,6 +43,7 @@ type toolState struct {
 // A Listing is one reading of the server's tool list. The guard's lock protects it.
 type Listing struct {
 	tools   catalog.Listing
+	pinned  pin.Listing
 	pages   int
 	next    wire.Value      // the nextCursor of its latest page, if that has one
 	expires time.Time       // zero if the server gave no ttlMs
@@ -80,7 +82,7 @@ func (g *Guard) AddPage(list *Listing, response *wire.Message) *wire.Refusal {
 		return bounds.Refusal(limits.ToolBytes, "the server's tool definitions are larger than")
 	}
 	next := g.nextCursor(response)
-	changed, refusal := g.pinTools(page, list.pages, !next.Exists())
+	changed, refusal := g.pinTools(list, page, !next.Exists())
 	if refusal != nil {
 		return refusal
 	}

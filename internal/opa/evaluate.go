@@ -115,12 +115,15 @@ type effect struct {
 
 const redactForm = `redact contains {"key": "name"} if ...`
 
+// messagePoints are those that judge traffic, and not a person.
+var messagePoints = []Point{Call, Result, Tool, Message, Launch, Connect}
+
 var effects = []*effect{
 	{name: "deny", form: `deny contains "reason" if ...`, apply: applyDeny},
 	{name: "allow", form: "allow if ...", boolean: true, apply: applyAllow},
 	{name: "ask", form: `ask contains "reason" if ...`, only: []Point{Call, Launch, Connect}, apply: applyAsk},
-	{name: "warn", form: `warn contains "text" if ...`, apply: applyWarn},
-	{name: "label", form: `label contains "name" if ...`, apply: applyLabel},
+	{name: "warn", form: `warn contains "text" if ...`, only: messagePoints, apply: applyWarn},
+	{name: "label", form: `label contains "name" if ...`, only: messagePoints, apply: applyLabel},
 	{name: "redact", form: redactForm, objects: true, only: []Point{Call, Result}, apply: applyRedact},
 }
 

@@ -40,11 +40,15 @@ func TestEmptySetAllows(t *testing.T) {
 
 func TestEachPackageDecidesAtItsOwnPoint(t *testing.T) {
 	for _, p := range points {
-		set := loadRules(t, "package "+p.packageName()+"\ndeny contains input.server.name\nlabel contains \"l\"")
+		rule, labels := `label contains "l"`, []string{"l"}
+		if p == Approval {
+			rule, labels = "", nil
+		}
+		set := loadRules(t, "package "+p.packageName()+"\ndeny contains input.server.name\n"+rule)
 		for _, other := range points {
 			want := Decision{Allowed: true}
 			if other == p {
-				want = Decision{Reasons: []string{"fs"}, Labels: []string{"l"}}
+				want = Decision{Reasons: []string{"fs"}, Labels: labels}
 			}
 			wantDecision(t, mustDecide(t, set, other, fields{"server": `{"name":"fs"}`}), want)
 			if set.Has(other) != (other == p) {

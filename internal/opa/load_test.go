@@ -3,6 +3,7 @@ package opa
 import (
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -219,7 +220,8 @@ func TestSchemasAgreeOnSharedFields(t *testing.T) {
 	for _, p := range points {
 		s := p.readSchema()
 		for name, field := range s.document.(map[string]any)["properties"].(map[string]any) {
-			if other, ok := first[name]; ok && !reflect.DeepEqual(other, field) {
+			ofRequest := p == Approval && slices.Contains([]string{"kind", "tool", "arguments"}, name) // as they are stored
+			if other, ok := first[name]; ok && !ofRequest && !reflect.DeepEqual(other, field) {
 				t.Errorf("input.%s of %s differs from that of another package", name, p)
 			}
 			first[name] = field

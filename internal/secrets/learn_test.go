@@ -54,7 +54,19 @@ func TestRotationForgetsOnlyOldValuesOfTheSameName(t *testing.T) {
 	for i := range maxLearnt + 10 {
 		s.Learn(fmt.Sprint("X-", i), "on")
 	}
-	if len(s.learnt.pairs) != maxLearnt {
-		t.Errorf("holds %d values", len(s.learnt.pairs))
+	if len(s.learnt.pairs[""]) != maxLearnt {
+		t.Errorf("holds %d values", len(s.learnt.pairs[""]))
+	}
+}
+
+func TestOneOwnersValuesPushOutNoOthers(t *testing.T) {
+	s, _ := New(Options{})
+	for i := range uint64(2 * maxLearntPerName) {
+		s.LearnFor(fmt.Sprint(i), "TOKEN="+mcptest.Random(i, 24))
+	}
+	s.Forget("1")
+	s.Learn("TOKEN", mcptest.Random(100, 24))
+	if !findsWhole(t, s, mcptest.Random(0, 24)) || findsWhole(t, s, mcptest.Random(1, 24)) {
+		t.Error("want the first owner's token found, and the forgotten owner's not")
 	}
 }

@@ -1,8 +1,9 @@
-// Package history keeps what policies may remember about one client's
-// connection: its labels and the calls it has made.
+// Package history keeps what policies may remember about one client's connection, or
+// about one caller of a gateway: its labels and the calls it has made.
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -19,7 +20,9 @@ const maxRecent = 1000
 type History struct {
 	Clock func() time.Time // nil for the real one
 
-	mu     sync.Mutex
+	mu   sync.Mutex
+	kept *kept // if this is set, it takes the place of all that follows
+
 	shared *sharedLabels // nil if no other process has a part
 	// unshared is why the labels, which were to be shared, cannot be used.
 	unshared error
@@ -34,19 +37,58 @@ type History struct {
 // one Call, and so count once.
 type Call struct {
 	Server, Tool string
-	forwarded    time.Time
+	// Label is the tool's name as it may be stored: masked, and of bounded size. It may be empty.
+	Label     string
+	forwarded time.Time
 }
+
+func (c *Call) storedName() string { return cmp.Or(c.Label, c.Tool) }
 
 // Lock takes the session's lock.
 func (h *History) Lock() { h.mu.Lock() }
 
 // Unlock releases it, and the labels with it.
 func (h *History) Unlock() {
+	if h.kept != nil {
+		h.kept.fresh, h.kept.shown = false, false
+	}
 	if h.shared != nil && h.shared.unlock != nil {
 		h.shared.unlock()
 		h.shared.unlock = nil
 	}
 	h.mu.Unlock()
+}
+
+// IsKept reports whether the history is a caller's, and so whether Commit can meet a conflict.
+func (h *History) IsKept() bool { return h.kept != nil }
+
+// Take brings the history up to date for a policy, which may not need its labels.
+func (h *History) Take(labels bool) error {
+	switch {
+	case h.kept != nil:
+		return h.kept.refresh(h.now())
+	case labels:
+		return h.TakeLabels()
+	}
+	return nil
+}
+
+// Commit adds labels, and counts c unless it is nil or was counted before. If its error is
+// [state.ErrConflict], nothing was added, and the decision is to be made again.
+func (h *History) Commit(labels []string, c *Call, mask func(string) string) error {
+	if h.kept == nil {
+		err := h.Label(labels, mask)
+		if err == nil && c != nil {
+			h.count(c)
+		}
+		return err
+	}
+	now := h.now()
+	err := h.kept.commit(labels, c, mask, now)
+	if err == nil && c != nil && c.forwarded.IsZero() {
+		c.forwarded = now
+	}
+	return err
 }
 
 // TakeLabels brings shared labels up to date, and keeps them so until Unlock.
@@ -102,8 +144,7 @@ func (h *History) now() time.Time {
 	return time.Now()
 }
 
-// Count records that c is being forwarded, unless it was before.
-func (h *History) Count(c *Call) {
+func (h *History) count(c *Call) {
 	if !c.forwarded.IsZero() {
 		return
 	}
@@ -130,7 +171,9 @@ type View struct {
 // Input returns the session as policies see it.
 func (h *History) Input(view View) []byte {
 	labels := h.labels
-	if h.private != nil {
+	if h.kept != nil {
+		labels, h.kept.shown = h.kept.labels(), true
+	} else if h.private != nil {
 		labels = slices.Sorted(slices.Values(slices.Concat(h.labels, h.private)))
 	}
 	members := []wire.Member{{Name: "labels", JSON: wire.Strings(labels)}}
@@ -144,6 +187,9 @@ func (h *History) Input(view View) []byte {
 }
 
 func (h *History) callsInput(view View) []byte {
+	if h.kept != nil {
+		return h.kept.callsInput(view)
+	}
 	current := view.Current
 	tools := map[string][]wire.Member{}
 	add := func(server, tool string, n int) {
@@ -163,6 +209,10 @@ func (h *History) callsInput(view View) []byte {
 		}
 		add(current.Server, current.Tool, n)
 	}
+	return byServer(tools)
+}
+
+func byServer(tools map[string][]wire.Member) []byte {
 	var servers []wire.Member
 	for server, members := range tools {
 		servers = append(servers, wire.Member{Name: server, JSON: wire.Object(members...)})
@@ -172,12 +222,18 @@ func (h *History) callsInput(view View) []byte {
 
 func (h *History) recentInput(view View) []byte {
 	now := h.now()
+	if h.kept != nil {
+		return h.kept.recentInput(view, now)
+	}
 	entries := make([][]byte, 0, len(h.recent))
 	for _, c := range h.recent {
 		if !view.Before || c != view.Current {
-			entries = append(entries, fmt.Appendf(nil, `{"server":%s,"tool":%s,"age_ms":%d}`,
-				wire.Quote(c.Server), wire.Quote(c.Tool), now.Sub(c.forwarded).Milliseconds()))
+			entries = append(entries, recentEntry(c.Server, c.Tool, now.Sub(c.forwarded).Milliseconds()))
 		}
 	}
 	return wire.Array(entries)
+}
+
+func recentEntry(server, tool string, age int64) []byte {
+	return fmt.Appendf(nil, `{"server":%s,"tool":%s,"age_ms":%d}`, wire.Quote(server), wire.Quote(tool), age)
 }

@@ -81,8 +81,13 @@ func (s *sharedLabels) take() ([]string, error) {
 // Founded reports whether the session is shared, and no other process was in it before.
 func (h *History) Founded() bool { return h.shared != nil && h.shared.first }
 
-// Close leaves a shared session.
+// Close leaves a shared session. A caller's history lets go of its file, and can still be used.
 func (h *History) Close() {
+	if h.kept != nil && h.kept.ledger != nil {
+		h.Lock()
+		defer h.Unlock()
+		h.kept.ledger.release()
+	}
 	if h.shared != nil {
 		h.shared.member.Close()
 	}

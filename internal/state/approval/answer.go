@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcphost/mcphost/internal/state/audit"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // A Way is how an answer is given.
@@ -25,8 +26,11 @@ const (
 type Answerer struct {
 	Way Way
 	// Lines has the [Ancestors] of each process through which the answer came.
-	Lines   [][]Process
-	Release string // mcphost's version, for the audit log
+	Lines  [][]Process
+	Caller *wire.Caller // who they are, if a gateway has verified that
+	// Objections are those of mcphost.approval to that caller.
+	Objections []string
+	Release    string // mcphost's version, for the audit log
 }
 
 var errOwnCall = errors.New("this was started by the client that made the request, so it cannot approve it; " +
@@ -44,7 +48,15 @@ func (r *Record) MayApprove(who Answerer) error {
 			return errOwnCall
 		}
 	}
+	objections := who.Objections
+	if who.Caller == nil {
+		objections = r.Barred
+	}
 	switch {
+	case objections != nil && who.Caller == nil && r.Caller != nil:
+		return fmt.Errorf("the policy in mcphost.approval does not let this machine's user approve it (%s); answer with --at URL, as someone who may", strings.Join(objections, "; "))
+	case objections != nil:
+		return fmt.Errorf("the policy in mcphost.approval does not let you approve this: %s", strings.Join(objections, "; "))
 	case r.Accepts(who.Way):
 		return nil
 	case len(r.ApproveWith) == 0:
@@ -77,6 +89,7 @@ func (s *Store) Decide(id string, d Decision, who Answerer) error {
 			s.log.Warn(err.Error())
 		}
 		i.Sessions = slices.DeleteFunc(i.Sessions, func(grant *Record) bool { return grant == r })
+		r.Approver = who.Caller
 		r.Decision, r.By, r.Lines, r.Expires = d, who.Way, who.Lines, time.Now().Add(Lifetime)
 		if r.Kind == Launch && d == Once {
 			r.Expires = time.Time{}
@@ -116,12 +129,22 @@ func (s *Store) Screen(id string, who Answerer) error {
 // audit records an answer as it is given, since no call may be there to take it. As
 // everywhere, only a log that the user has named must be writable.
 func (s *Store) audit(r *Record, who Answerer, verdict string, reasons ...string) error {
-	if r.Audit == "off" || who.Way == ByClient { // the mcphost that prompted records the reply
+	path := r.Audit
+	if s.shared != nil {
+		path = s.ownAudit
+	}
+	if path == "off" || who.Way == ByClient { // the mcphost that prompted records the reply
 		return nil
 	}
-	err := audit.Append(audit.Options{Path: r.Audit, Server: r.Server, Release: who.Release, Log: s.log},
-		audit.Record{Event: audit.EventAnswer, Verdict: verdict, Tool: r.Tool, By: string(who.Way), ApprovalID: r.ID, Reasons: reasons})
-	if err != nil && r.Audit == "" {
+	record := audit.Record{Event: audit.EventAnswer, Verdict: verdict, Tool: r.Tool, By: string(who.Way), ApprovalID: r.ID, Reasons: reasons}
+	if r.Caller != nil {
+		record.Caller, record.Issuer = r.Caller.Subject, r.Caller.Issuer
+	}
+	if who.Caller != nil {
+		record.Approver, record.ApproverIssuer = who.Caller.Subject, who.Caller.Issuer
+	}
+	err := audit.Append(audit.Options{Path: path, Server: r.Server, Release: who.Release, Log: s.log}, record)
+	if err != nil && path == "" {
 		s.log.Warn(err.Error())
 		return nil
 	}

@@ -30,7 +30,7 @@ type Details struct {
 
 func (s *Store) detailsFile(id string) state.File[Details] {
 	return state.File[Details]{
-		Path: filepath.Join(s.folder, filepath.Base(id)+detailsSuffix), Version: 1,
+		Path: s.path(filepath.Base(id) + detailsSuffix), Version: 1, Store: s.shared,
 		Valid: func(d *Details) bool { return d.Text != "" },
 	}
 }

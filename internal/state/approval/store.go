@@ -26,6 +26,11 @@ type Store struct {
 	turn   sync.Mutex // spares this process's own goroutines from polling for the lock
 	parsed atomic.Pointer[parsedIndex]
 	poller poller
+
+	shared state.Store // takes the place of the folder, if it is set
+	// ownAudit is where answers are then recorded, since another replica may have asked.
+	ownAudit      string
+	remoteWatcher atomic.Int64 // when one was last noted, in nanoseconds since 1970
 }
 
 type index struct {
@@ -36,15 +41,29 @@ type index struct {
 }
 
 // Open returns the store. It reads nothing yet. Damage is logged.
-func Open(log *slog.Logger) *Store {
-	folder, err := state.Folder()
-	folder = filepath.Join(folder, "approvals")
-	return &Store{folder: folder, log: log, err: err, index: state.File[index]{
-		Path: filepath.Join(folder, "index.json"), Version: 1, Log: log,
+func Open(log *slog.Logger) *Store { return OpenShared(nil, "", log) }
+
+// OpenShared is Open for a gateway, whose store may be nil. auditLog is as in a Record.
+func OpenShared(shared state.Store, auditLog string, log *slog.Logger) *Store {
+	s := &Store{log: log, shared: shared, ownAudit: auditLog}
+	if shared == nil {
+		s.folder, s.err = state.Folder()
+	}
+	s.folder = filepath.Join(s.folder, "approvals")
+	s.index = state.File[index]{
+		Path: s.path("index.json"), Version: 1, Log: log, Store: shared,
 		Valid: func(i *index) bool {
 			return !slices.ContainsFunc(slices.Concat(i.Records, i.Sessions), func(r *Record) bool { return r == nil || !filepath.IsLocal(r.ID) })
 		},
-	}}
+	}
+	return s
+}
+
+func (s *Store) path(name string) string {
+	if s.shared != nil {
+		return s.folder + "/" + name
+	}
+	return filepath.Join(s.folder, name)
 }
 
 // update lets change edit the live records, and then drops the details that are
@@ -59,7 +78,7 @@ func (s *Store) update(change func(*index) error) error {
 	err := s.index.Update(func(i *index) bool {
 		now, before := time.Now(), slices.Concat(i.Records, i.Sessions)
 		i.Records = slices.DeleteFunc(i.Records, func(r *Record) bool { return r.expired(now) })
-		i.Sessions = slices.DeleteFunc(i.Sessions, (*Record).orphaned)
+		i.Sessions = slices.DeleteFunc(i.Sessions, (*Record).lapsed)
 		i.noteEnded(before)
 		before = slices.Concat(i.Records, i.Sessions)
 		failure = change(i)
@@ -71,11 +90,13 @@ func (s *Store) update(change func(*index) error) error {
 }
 
 // live returns the index without what has expired. It is empty if there is an error.
-func (s *Store) live() (index, error) {
+func (s *Store) live() (index, error) { return s.liveFrom(s.read) }
+
+func (s *Store) liveFrom(read func() (*index, error)) (index, error) {
 	if s.err != nil {
 		return index{}, s.err
 	}
-	i, err := s.read()
+	i, err := read()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return index{}, nil
@@ -123,7 +144,7 @@ func (s *Store) list(match func(*Record) bool) ([]Record, error) {
 	i, err := s.live()
 	matching := []Record{}
 	for n, r := range slices.Concat(i.Records, i.Sessions) {
-		if match(r) && (n < len(i.Records) || !r.orphaned()) {
+		if match(r) && (n < len(i.Records) || !r.lapsed()) {
 			matching = append(matching, *r)
 		}
 	}
@@ -148,14 +169,30 @@ var ErrGone = errors.New("it has expired, or was withdrawn or used; mcphost appr
 func errGone(id string) error { return fmt.Errorf("there is no request %q: %w", id, ErrGone) }
 
 func (s *Store) sweepDetails(i *index) {
-	entries, _ := os.ReadDir(s.folder) // whatever is missed goes next time
 	waiting := map[string]bool{}
 	for _, r := range i.Records {
 		waiting[r.ID] = r.Decision == Undecided
 	}
-	for _, entry := range entries {
-		if id, ok := strings.CutSuffix(entry.Name(), detailsSuffix); ok && !waiting[id] {
-			_ = state.Remove(filepath.Join(s.folder, entry.Name()))
+	remove := state.Remove
+	if s.shared != nil {
+		remove = s.shared.Delete
+	}
+	for _, name := range s.names() {
+		if id, ok := strings.CutSuffix(name, detailsSuffix); ok && !waiting[id] {
+			_ = remove(s.path(name)) // whatever is missed goes next time
 		}
 	}
+}
+
+// names lists the folder, as far as it can be read.
+func (s *Store) names() (names []string) {
+	if s.shared != nil {
+		names, _ = s.shared.List(s.folder)
+		return names
+	}
+	entries, _ := os.ReadDir(s.folder)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
 }

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"slices"
 	"time"
-
-	"github.com/mcphost/mcphost/internal/state"
 )
 
-// A flood of calls must not fill the disk, nor crowd out another server's.
+// A flood of calls must not fill the disk, nor crowd out another server's or caller's.
 const (
-	maxPerServer = 100
+	maxPerServer = 100 // and caller
 	maxRecords   = 1000
 	maxOrigins   = 8
 )
@@ -47,7 +45,7 @@ func (s *Store) Submit(wanted Record, details []byte) (Record, error) {
 				r.Audit == wanted.Audit && slices.Equal(r.ApproveWith, wanted.ApproveWith)
 		})
 		if pending == nil {
-			if !i.makeRoom(wanted.Server, now) {
+			if !i.makeRoom(&wanted, now) {
 				return ErrFull
 			}
 			pending = &wanted
@@ -62,6 +60,7 @@ func (s *Store) Submit(wanted Record, details []byte) (Record, error) {
 				return err
 			}
 		}
+		pending.Caller, pending.Barred = wanted.Caller, wanted.Barred // a token or a policy may have changed
 		pending.Run, pending.HeldUntil, pending.Expires = wanted.Run, wanted.HeldUntil, now.Add(Lifetime)
 		result = *pending
 		return nil
@@ -86,12 +85,13 @@ func (i *index) grantFor(wanted *Record) *Record {
 }
 
 // makeRoom drops the oldest record that nothing depends on, if a cap is reached.
-func (i *index) makeRoom(server state.Server, now time.Time) bool {
+func (i *index) makeRoom(wanted *Record, now time.Time) bool {
+	competes := func(r *Record) bool { return r.Server.ID == wanted.Server.ID && r.sameCaller(wanted) }
 	total, same := 0, 0
 	for _, r := range i.Records {
 		if !r.Expires.IsZero() {
 			total++
-			if r.Server.ID == server.ID {
+			if competes(r) {
 				same++
 			}
 		}
@@ -99,9 +99,11 @@ func (i *index) makeRoom(server state.Server, now time.Time) bool {
 	if total < maxRecords && same < maxPerServer {
 		return true
 	}
-	oldest := i.find(func(r *Record) bool {
-		return !r.Approved() && r.HeldUntil.Before(now) && (same < maxPerServer || r.Server.ID == server.ID)
-	})
+	spare := func(r *Record) bool { return !r.Approved() && r.HeldUntil.Before(now) }
+	oldest := i.find(func(r *Record) bool { return spare(r) && competes(r) })
+	if same < maxPerServer && (oldest == nil || wanted.Caller == nil) {
+		oldest = i.find(spare)
+	}
 	i.remove(func(r *Record) bool { return r == oldest })
 	return oldest != nil
 }
@@ -117,7 +119,16 @@ func (s *Store) Release(id string) error {
 }
 
 // Withdraw removes a call's record, with any approval that it has just been given.
+// A caller's approval stays, since their call may only have lost its replica.
 func (s *Store) Withdraw(id string) error {
+	return s.update(func(i *index) error {
+		i.remove(func(r *Record) bool { return r.ID == id && (r.Caller == nil || !r.Approved()) })
+		return nil
+	})
+}
+
+// Discard removes a record whatever its answer.
+func (s *Store) Discard(id string) error {
 	return s.update(func(i *index) error {
 		i.remove(func(r *Record) bool { return r.ID == id })
 		return nil

@@ -70,7 +70,7 @@ func TestChangeIsFoundWhenItCannotBeStored(t *testing.T) {
 	g.list("", a)
 	g.check(os.Remove(g.file.Path + ".lock"))
 	g.check(os.Mkdir(g.file.Path+".lock", 0o700))
-	if changed, err := g.CheckTools(array(alteredA), 0, true); !changed["a"] || err == nil {
+	if changed, err := g.CheckTools(new(Listing), array(alteredA), 0, true); !changed["a"] || err == nil {
 		t.Errorf("got %v, %v", changed, err)
 	}
 }
@@ -88,7 +88,7 @@ func TestFormat(t *testing.T) {
 	}
 
 	g.overwrite(`{"version":2}`)
-	if _, err := g.CheckTools(array(a), 0, true); err == nil || string(g.stored()) != `{"version":2}` {
+	if _, err := g.CheckTools(new(Listing), array(a), 0, true); err == nil || string(g.stored()) != `{"version":2}` {
 		t.Errorf("a newer file gave %v, and became %s", err, g.stored())
 	}
 }
@@ -145,11 +145,11 @@ func TestMain(m *testing.M) {
 		}
 	}
 	for index, page := range []string{a, b} {
-		changed, err := p.CheckTools(array(page), index, false)
+		changed, err := p.CheckTools(new(Listing), array(page), index, false)
 		must(0, len(changed), err)
 	}
 	for round := range workerRounds {
-		changed, err := p.CheckTools(array(tool(fmt.Sprint(worker, "-", round), "")), 0, false)
+		changed, err := p.CheckTools(new(Listing), array(tool(fmt.Sprint(worker, "-", round), "")), 0, false)
 		must(1, len(changed), err)
 	}
 }

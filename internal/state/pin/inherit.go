@@ -3,10 +3,7 @@ package pin
 import (
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/state"
@@ -29,29 +26,31 @@ func (p *Pins) Follow(isVersion func(state.Server) bool) error {
 }
 
 func (f *file) inherit(isVersion func(state.Server) bool) error {
-	siblings, _ := os.ReadDir(filepath.Dir(f.Path)) // without the folder there is nothing to take over
+	ids, err := storedIDs(f.Store)
+	if err != nil && f.Store != nil { // without the folder there is nothing to take over
+		return err
+	}
 	var latest *record
 	var changed time.Time
 	var paths []string
-	for _, sibling := range siblings {
-		id, isPins := strings.CutSuffix(sibling.Name(), fileSuffix)
-		if !isPins || id == f.server.ID {
+	for _, id := range ids {
+		if id == f.server.ID {
 			continue
 		}
-		other := openFile(state.Server{ID: id}, f.Log)
+		other := openFile(state.Server{ID: id}, f.Store, f.Log)
 		r, err := other.read()
 		if err != nil || !isVersion(r.Server) {
 			continue
 		}
 		paths = append(paths, other.Path)
-		if other.stamp.ModTime().After(changed) {
-			latest, changed = r, other.stamp.ModTime()
+		if at := other.lastChange(r); latest == nil || at.After(changed) {
+			latest, changed = r, at
 		}
 	}
 	if latest == nil {
 		return nil
 	}
-	err := f.Update(func(r *record) bool {
+	err = f.Update(func(r *record) bool {
 		if r.Entries != nil { // another process was quicker
 			return false
 		}
@@ -59,11 +58,22 @@ func (f *file) inherit(isVersion func(state.Server) bool) error {
 		r.Server = f.server
 		return true
 	})
-	if err != nil {
+	if err != nil || f.Store != nil { // in a rolling restart, other replicas still run the old version
 		return err
 	}
 	for _, path := range paths {
 		_ = state.Remove(path) // one that stays is only listed twice
 	}
 	return nil
+}
+
+// lastChange returns when the file was written or, in a store, when its latest definition was seen.
+func (f *file) lastChange(r *record) (last time.Time) {
+	if f.Store == nil {
+		return f.stamp.ModTime()
+	}
+	for _, e := range r.Entries {
+		last = slices.MaxFunc([]time.Time{last, e.Pinned.Seen, e.Pending.Seen}, time.Time.Compare)
+	}
+	return last
 }

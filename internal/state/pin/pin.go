@@ -16,8 +16,9 @@ type Options struct {
 	Server state.Server
 	// Mask hides the secrets in JSON text, and keeps it valid. It applies to the
 	// copies kept for diffs; comparisons are of the originals.
-	Mask func(text string) string
-	Log  *slog.Logger
+	Mask  func(text string) string
+	Log   *slog.Logger
+	Store state.Store // nil for the state folder
 }
 
 // Pins are those of one server. They are safe for concurrent use, also by many processes.
@@ -25,14 +26,18 @@ type Pins struct {
 	mask       func(string) string
 	reportFull func()
 
-	mu    sync.Mutex
-	file  file
-	pages map[int][]fingerprint // the latest sight of each page
+	mu   sync.Mutex
+	file file
+}
+
+// A Listing is what one reading of a server's tool list has shown so far. The zero value has no pages.
+type Listing struct {
+	pages map[int][]fingerprint
 }
 
 // Open returns a server's pins. It reads nothing yet.
 func Open(options Options) *Pins {
-	p := &Pins{mask: options.Mask, file: openFile(options.Server, options.Log), pages: map[int][]fingerprint{}}
+	p := &Pins{mask: options.Mask, file: openFile(options.Server, options.Store, options.Log)}
 	if p.mask == nil {
 		p.mask = func(text string) string { return text }
 	}
@@ -45,7 +50,7 @@ func Open(options Options) *Pins {
 // CheckTools compares one page of a listing with the pins, and records first
 // sights and pending changes. It returns the names that are new or have changed,
 // also when they cannot be recorded. index counts from 0 within the listing.
-func (p *Pins) CheckTools(tools wire.Value, index int, last bool) (changed map[string]bool, err error) {
+func (p *Pins) CheckTools(list *Listing, tools wire.Value, index int, last bool) (changed map[string]bool, err error) {
 	var page []sighting
 	var fingerprints []fingerprint
 	for tool := range tools.Elements() {
@@ -54,10 +59,10 @@ func (p *Pins) CheckTools(tools wire.Value, index int, last bool) (changed map[s
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.pages) >= maxEntries {
-		clear(p.pages)
+	if list.pages == nil || len(list.pages) >= maxEntries {
+		list.pages = map[int][]fingerprint{}
 	}
-	p.pages[index] = fingerprints
+	list.pages[index] = fingerprints
 
 	err = p.file.apply(func(d *draft) {
 		if d.coversPage(index) {
@@ -76,7 +81,7 @@ func (p *Pins) CheckTools(tools wire.Value, index int, last bool) (changed map[s
 
 		// A name stays changed for its whole listing, so that a second definition
 		// under it cannot clear the first.
-		differs, whole := p.differencesBefore(index, d.record)
+		differs, whole := list.differencesBefore(index, d.record)
 		changed = map[string]bool{}
 		for _, s := range page {
 			if !d.pinned(s) && !differs[s.key] {
@@ -102,11 +107,11 @@ func (p *Pins) CheckTools(tools wire.Value, index int, last bool) (changed map[s
 }
 
 // differencesBefore returns the entries that differ on a listing's earlier pages,
-// and whether this process has seen all of those pages.
-func (p *Pins) differencesBefore(index int, r *record) (differs map[string]bool, whole bool) {
+// and whether it has all of those pages.
+func (l *Listing) differencesBefore(index int, r *record) (differs map[string]bool, whole bool) {
 	differs = map[string]bool{}
 	earlier := 0
-	for i, page := range p.pages {
+	for i, page := range l.pages {
 		if i >= index {
 			continue
 		}

@@ -95,6 +95,15 @@ func TestSecondDefinitionOfANameHidesNothing(t *testing.T) {
 	g.pending("")
 }
 
+func TestListingsOfTwoSessionsDoNotMix(t *testing.T) {
+	g := newRig(t)
+	g.list("", a)
+	g.page(0, false, "a", alteredA)
+	_, err := g.CheckTools(new(Listing), array(a), 0, false)
+	g.check(err)
+	g.page(1, true, "a", a)
+}
+
 func TestInstructions(t *testing.T) {
 	g := newRig(t)
 	g.instructions("", false)

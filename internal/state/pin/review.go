@@ -2,17 +2,17 @@ package pin
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"log/slog"
-	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/state"
 	"github.com/mcphost/mcphost/internal/state/audit"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // Kind is what a change is to.
@@ -27,11 +27,11 @@ const (
 
 // A Summary is what is pinned for one server.
 type Summary struct {
-	Server state.Server
-	Tools  int // how many are pinned
+	Server state.Server `json:"server"`
+	Tools  int          `json:"tools"` // how many are pinned
 	// AfterDamage means that earlier pins were lost, so a new tool may be an old one.
-	AfterDamage bool
-	Changes     []Change // the instructions, then the tools by name
+	AfterDamage bool     `json:"after_damage"`
+	Changes     []Change `json:"changes"` // the instructions, then the tools by name
 }
 
 // A Change is a definition that differs from its pin, as it was when it was read.
@@ -46,9 +46,33 @@ type Change struct {
 	entry entry
 }
 
+// sentChange is a Change as a gateway sends it.
+type sentChange struct {
+	ID    string `json:"id"`
+	Kind  Kind   `json:"kind"`
+	Entry entry  `json:"entry"`
+}
+
+// MarshalJSON includes both definitions.
+func (c Change) MarshalJSON() ([]byte, error) { return json.Marshal(sentChange{c.ID, c.Kind, c.entry}) }
+
+// UnmarshalJSON returns a change to show. Only the gateway can accept it, by its ID.
+func (c *Change) UnmarshalJSON(text []byte) error {
+	var sent sentChange
+	if err := json.Unmarshal(text, &sent); err != nil {
+		return err
+	}
+	if !sent.Entry.Pinned.valid() || !sent.Entry.Pending.valid() {
+		return errors.New("a definition is not JSON")
+	}
+	*c = Change{ID: sent.ID, Kind: sent.Kind, Tool: sent.Entry.Name, Seen: sent.Entry.Pending.Seen, entry: sent.Entry}
+	return nil
+}
+
 // A Store is the pins of all servers, for a person to review. It is safe for concurrent use.
 type Store struct {
-	log *slog.Logger
+	log    *slog.Logger
+	shared state.Store // nil for the state folder
 
 	mu    sync.Mutex
 	files map[string]*file
@@ -59,26 +83,22 @@ func OpenStore(log *slog.Logger) *Store {
 	return &Store{log: log, files: map[string]*file{}}
 }
 
+// OpenShared is OpenStore for the pins of a gateway, whose store may be nil.
+func OpenShared(shared state.Store, log *slog.Logger) *Store {
+	s := OpenStore(log)
+	s.shared = shared
+	return s
+}
+
 // Servers returns those with pins, by name. An unreadable file gives an error, beside the others.
 func (s *Store) Servers() ([]Summary, error) {
-	dir, err := folder()
-	if err != nil {
-		return nil, err
-	}
-	names, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
+	ids, err := storedIDs(s.shared)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var summaries []Summary
-	for _, name := range names {
-		id, ok := strings.CutSuffix(name.Name(), fileSuffix)
-		if !ok {
-			continue
-		}
+	for _, id := range ids {
 		if s.files[id] == nil {
-			f := openFile(state.Server{ID: id}, s.log)
+			f := openFile(state.Server{ID: id}, s.shared, s.log)
 			s.files[id] = &f
 		}
 		switch r, readErr := s.files[id].read(); {
@@ -116,7 +136,19 @@ func (r *record) summary() Summary {
 // Accept pins exactly these definitions. Whatever the server has shown since stays pending.
 // The audit log is told, with by as the way in which it was done: page, terminal or script.
 func (s *Store) Accept(by string, server state.Server, changes ...Change) error {
-	f := openFile(server, s.log)
+	return s.AcceptAs(Reviewer{By: by}, server, changes...)
+}
+
+// A Reviewer is someone who accepts changes.
+type Reviewer struct {
+	By     string
+	Caller wire.Caller
+	Audit  string // the log to tell: a file, "off", or "" for the state folder
+}
+
+// AcceptAs is Accept for a gateway.
+func (s *Store) AcceptAs(who Reviewer, server state.Server, changes ...Change) error {
+	f := openFile(server, s.shared, s.log)
 	err := f.update(func(d *draft) {
 		for _, c := range changes {
 			e := entry{Name: c.Tool, Pinned: c.entry.Pending, Pending: d.Entries[c.key].Pending}
@@ -126,22 +158,22 @@ func (s *Store) Accept(by string, server state.Server, changes ...Change) error 
 			d.put(c.key, e)
 		}
 	})
-	if err == nil {
-		s.audit(by, server, changes)
+	if err == nil && who.Audit != "off" {
+		s.audit(who, server, changes)
 	}
 	return err
 }
 
-func (s *Store) audit(by string, server state.Server, changes []Change) {
+func (s *Store) audit(who Reviewer, server state.Server, changes []Change) {
 	var records []audit.Record
 	for _, c := range changes {
-		record := audit.Record{Event: audit.EventPin, Verdict: audit.VerdictAccepted, Tool: c.Tool, By: by}
+		record := audit.Record{Event: audit.EventPin, Verdict: audit.VerdictAccepted, Tool: c.Tool, By: who.By, Approver: who.Caller.Subject, ApproverIssuer: who.Caller.Issuer}
 		if c.Kind == ChangedInstructions {
 			record.Reasons = []string{"the server's instructions"}
 		}
 		records = append(records, record)
 	}
-	if err := audit.Append(audit.Options{Server: server, Log: s.log}, records...); err != nil {
+	if err := audit.Append(audit.Options{Path: who.Audit, Server: server, Log: s.log}, records...); err != nil {
 		s.log.Warn("the changes were accepted, but not recorded", "error", err)
 	}
 }

@@ -19,6 +19,7 @@ type rig struct {
 	*Pins
 	t       *testing.T
 	reports []string
+	listing Listing
 }
 
 func newRig(t *testing.T) *rig {
@@ -28,6 +29,7 @@ func newRig(t *testing.T) *rig {
 
 // restart forgets all that is not on disk.
 func (g *rig) restart() *rig {
+	g.listing = Listing{}
 	g.Pins = Open(Options{Server: testServer, Log: mcptest.Logger(g.report), Mask: strings.NewReplacer("hunter2", "[MASK]", "hunter3", "[MASK]").Replace})
 	return g
 }
@@ -54,7 +56,7 @@ func array(tools ...string) wire.Value { return parse("[" + strings.Join(tools, 
 // page shows a page, and wants those names to have changed.
 func (g *rig) page(index int, last bool, want string, tools ...string) {
 	g.t.Helper()
-	changed, err := g.CheckTools(array(tools...), index, last)
+	changed, err := g.CheckTools(&g.listing, array(tools...), index, last)
 	g.check(err)
 	if got := strings.Join(slices.Sorted(maps.Keys(changed)), " "); got != want {
 		g.t.Errorf("changed: %.200q, want %q", got, want)

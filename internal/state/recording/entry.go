@@ -35,6 +35,10 @@ type Entry struct {
 	DryRun  bool     `json:"dry_run,omitempty"`
 	Plugins []string `json:"plugins,omitempty"` // those that can state facts
 
+	// History names that of a gateway's caller, which all their runs share, and whose entries last for Memory.
+	History string        `json:"history,omitempty"`
+	Memory  time.Duration `json:"memory_ns,omitempty"`
+
 	// Caller is in a server's first message, and again whenever their token has changed.
 	Caller *wire.Caller `json:"caller,omitempty"`
 

@@ -157,6 +157,7 @@ func (h *helper) start() (*proctree.Tree, error) {
 	}
 	// Helpers written for Claude Code tell by these which server they serve.
 	env = append(slices.Clip(env), "CLAUDE_CODE_MCP_SERVER_NAME="+h.Server.Name, "CLAUDE_CODE_MCP_SERVER_URL="+h.Server.Remote.URL)
+	env = append(env, "MCPHOST_CALLER="+string(h.Caller.Input()))
 	args := []string{"/bin/sh", "-c", script}
 	if runtime.GOOS == "windows" {
 		var err error

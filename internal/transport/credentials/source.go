@@ -15,11 +15,13 @@ import (
 
 	"github.com/mcphost/mcphost/internal/config"
 	"github.com/mcphost/mcphost/internal/transport/credentials/internal/oauth"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // Options say whose credentials a Source supplies.
 type Options struct {
 	Server config.Server // of which Name, Remote, Dir and Env count
+	Caller wire.Caller   // for whom a helper runs
 	// AuthCommand is what the user must run to sign in.
 	AuthCommand string
 	// Learn is told of each header value and token before it is first sent.
