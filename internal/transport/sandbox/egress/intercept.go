@@ -54,7 +54,9 @@ func (r *Route) intercept(conn net.Conn, to target, isTLS bool) error {
 	forwarder := &httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
 			keepAsSent(request)
-			request.Out.URL.Scheme, request.Out.URL.Host = scheme, joinPort(to.host, to.port)
+			// The certificate must be for the host as the server spells it: localhost and 127.0.0.1 differ there.
+			spelling, _, _ := cutPort(request.In.Host)
+			request.Out.URL.Scheme, request.Out.URL.Host = scheme, joinPort(spelling, to.port)
 		},
 		Transport:     &swapper{g.vault, to, transport},
 		FlushInterval: -1,

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httptrace"
 	"net/textproto"
 	"net/url"
@@ -108,6 +109,18 @@ func TestOnlyItsHostSeesTheSecret(t *testing.T) {
 	impostor, _ := certify(t, "a.test")
 	r.web("203.0.113.1:443", impostor, func(http.ResponseWriter, *http.Request) { t.Error("the impostor got a request") })
 	wantIn(t, "an impostor", get(t, r.client(false), "https://a.test/", "X-Api-Key", r.placeholder), "502 mcphost: sandbox: the request to a.test:443 failed: tls:")
+}
+
+func TestCertificateIsCheckedForTheSpellingInUse(t *testing.T) {
+	secret, err := ParseSecret("TOKEN", []string{"localhost:8443"})
+	must(t, err)
+	api := httptest.NewTLSServer(http.NotFoundHandler()) // with a certificate for 127.0.0.1
+	defer api.Close()
+	roots := filepath.Join(t.TempDir(), "roots.pem")
+	must(t, os.WriteFile(roots, (&authority{certificate: api.Certificate()}).pem(), 0o600))
+	r := newRig(t, "", Config{Secrets: []Secret{secret}, Folder: t.TempDir(), Env: []string{"TOKEN=" + rand.Text(), "SSL_CERT_FILE=" + roots}})
+	r.services["127.0.0.1:8443"] = api.Listener.Addr().String()
+	wantIn(t, "by address", get(t, r.client(false), "https://127.0.0.1:8443/"), "404")
 }
 
 func TestEchoesAreSwappedBack(t *testing.T) {
