@@ -22,7 +22,9 @@ type system struct {
 	takesSockets bool
 }
 
-var thisSystem = sync.OnceValue(func() system {
+var thisSystem = sync.OnceValue(probeSystem)
+
+func probeSystem() system {
 	sys := system{noNamespaces: probeNamespaces(), noBroker: probeBroker(), takesSockets: probeTakingSockets()}
 	if abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno == 0 {
 		sys.abi = int(abi)
@@ -31,7 +33,7 @@ var thisSystem = sync.OnceValue(func() system {
 		sys.noProcesses = probeProc()
 	}
 	return sys
-})
+}
 
 func (sys system) lacks(b Boundary) error {
 	switch {
