@@ -85,7 +85,12 @@ func (g *grants) check(spec Spec, canMask bool) error {
 			if !canMask {
 				return fmt.Errorf("cannot grant %q: it contains mcphost's own folder %q, which cannot be hidden without namespaces; grant the folders that the server needs instead", path, hidden)
 			}
-			g.masked = append(g.masked, hidden)
+			// A missing folder is made, so that it can be masked. A file would be a stub.
+			if exists(hidden) || !looksLikeFile(hidden) {
+				g.masked = append(g.masked, hidden)
+			} else if withinAny(hidden, g.write) {
+				return fmt.Errorf("cannot grant %q: the server could create mcphost's own file %q; grant the folders that the server needs instead", path, hidden)
+			}
 		}
 	}
 	g.masked = outermost(g.masked)

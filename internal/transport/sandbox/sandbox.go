@@ -28,7 +28,7 @@ type Spec struct {
 	// Private is the server's own folder, which Start makes. HOME and TMPDIR
 	// are inside it. The server can read whatever else is put there.
 	Private string
-	// Hidden lists mcphost's own folders. Private may lie inside one.
+	// Hidden lists mcphost's own folders and files. Private may lie inside one.
 	Hidden []string
 	// Gateway is the server's network. Its owner closes it after the tree has ended.
 	Gateway *egress.Gateway

@@ -81,12 +81,12 @@ func TestOwnFoldersAreMaskedInsideAGrant(t *testing.T) {
 	asEachUser(t, func(t *testing.T) {
 		tries := []string{
 			"cat state/mcphost/pins", "ls state/mcphost | grep pins", "touch state/mcphost/new", "mv state/mcphost moved", "mv state moved",
-			"cat config/mcphost/../mcphost/policy", "mv config moved",
+			"cat config/mcphost/../mcphost/policy", "mv config moved", "grep decoy secret/key", "mv secret/key moved",
 			"unshare -Urm sh -c 'umount -l state/mcphost; cat state/mcphost/pins'",
 		}
 		w := newWorld(t)
 		spec := w.spec(false)
-		spec.Write, spec.Hidden = []string{w.Home}, append(spec.Hidden, w.path("config/mcphost"))
+		spec.Write, spec.Hidden = []string{w.Home}, append(spec.Hidden, w.path("config/mcphost"), w.path("secret/key"))
 		script := "echo a >~/cache && echo b >~/write/b && mv write/b state/b && mv state/b b && cat b ~/cache\n"
 		for _, try := range tries {
 			script += fmt.Sprintf("if %s; then echo %q; fi\n", try, try)
@@ -100,6 +100,10 @@ func TestOwnFoldersAreMaskedInsideAGrant(t *testing.T) {
 		_, err := prepare(spec, w.shell(""), weakening{noNamespaces: true}.apply(t))
 		if err == nil || !strings.Contains(err.Error(), "contains mcphost's own folder") {
 			t.Errorf("without namespaces: %v", err)
+		}
+		spec.Hidden = append(spec.Hidden, w.path("config.jsonc"))
+		if _, err := prepare(spec, w.shell(""), thisSystem()); err == nil || !strings.Contains(err.Error(), "could create") {
+			t.Errorf("with a missing file: %v", err)
 		}
 	})
 }

@@ -132,7 +132,7 @@ func (s *Sandbox) plan(command proctree.Command) *helper.Plan {
 	rights := handled(s.system.abi).Handled_access_fs
 	plan.ProcRights = readRights
 	// Chromium writes id maps for its own sandbox. The owner of /proc/sys could write that too.
-	if info, err := os.Stat("/proc/sys"); err == nil && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+	if info, err := os.Stat("/proc/sys"); err == nil && os.Geteuid() != 0 && int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 		plan.ProcRights |= rights & (unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE)
 	}
 	if s.hasOwnSharedMemory() {

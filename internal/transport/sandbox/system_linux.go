@@ -81,11 +81,17 @@ func (sys system) namespaces() uintptr {
 // probeNamespaces starts a process in namespaces, has it mount something, and
 // gives it nothing to run. Ubuntu allows the first and refuses the second.
 func probeNamespaces() error {
+	// These two take as long to make as all the rest.
+	for _, kind := range []string{"net", "ipc"} {
+		if limit := "user/max_" + kind + "_namespaces"; setting(limit) == "0" || !exists("/proc/self/ns/"+kind) {
+			return fmt.Errorf("there are no %s namespaces; raise the sysctl %s", kind, strings.ReplaceAll(limit, "/", "."))
+		}
+	}
 	self := func(id int) []syscall.SysProcIDMap {
 		return []syscall.SysProcIDMap{{ContainerID: id, HostID: id, Size: 1}}
 	}
 	_, err := syscall.ForkExec("/dev/null/nothing", nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{
-		Cloneflags:   unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWNET,
+		Cloneflags:   unix.CLONE_NEWUSER | unix.CLONE_NEWPID,
 		Unshareflags: unix.CLONE_NEWNS,
 		UidMappings:  self(os.Geteuid()),
 		GidMappings:  self(os.Getegid()),

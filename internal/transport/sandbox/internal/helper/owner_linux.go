@@ -47,16 +47,26 @@ func Descriptors(control *os.File) ([]int, error) {
 		return nil, err
 	}
 	size, rights := make([]byte, 4), make([]byte, syscall.CmsgSpace(4*MaxDescriptors))
-	var n, rightsSize int
+	var n, rightsSize, flags int
 	waitErr := raw.Read(func(fd uintptr) bool {
-		n, rightsSize, _, _, err = syscall.Recvmsg(int(fd), size, rights, syscall.MSG_CMSG_CLOEXEC)
+		n, rightsSize, flags, _, err = syscall.Recvmsg(int(fd), size, rights, syscall.MSG_CMSG_CLOEXEC)
 		return !errors.Is(err, syscall.EAGAIN)
 	})
 	if err := errors.Join(waitErr, err); err != nil {
 		return nil, err
 	}
+	var descriptors []int
 	if messages, _ := syscall.ParseSocketControlMessage(rights[:rightsSize]); len(messages) == 1 {
-		return syscall.ParseUnixRights(&messages[0])
+		descriptors, _ = syscall.ParseUnixRights(&messages[0])
+	}
+	if flags&syscall.MSG_CTRUNC != 0 {
+		for _, fd := range descriptors {
+			syscall.Close(fd)
+		}
+		return nil, syscall.EMFILE
+	}
+	if len(descriptors) > 0 {
+		return descriptors, nil
 	}
 	if n < len(size) {
 		return nil, errEnded
