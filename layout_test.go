@@ -16,7 +16,7 @@ var layers = []string{
 	"host",
 	"policy",
 	"internal/engine cmd/mcphost/internal/demo cmd/mcphost/internal/ui",
-	"internal/relay internal/fleet",
+	"internal/relay internal/review internal/fleet",
 	"internal/guard",
 	"internal/state/approval internal/guard/summary internal/guard/filter internal/state/pin internal/guard/redact",
 	"internal/state/audit internal/transport/credentials",

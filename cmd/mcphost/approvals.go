@@ -7,8 +7,6 @@ import (
 	"github.com/mcphost/mcphost/internal/state/approval"
 )
 
-func openApprovals(cmd *cobra.Command) *approval.Store { return approval.Open(logTo(cmd)) }
-
 func approvalsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approvals [ID]",
@@ -26,15 +24,17 @@ cannot prompt. Answer in the same terminal, or with approve and reject.`,
 	granted := cmd.Flags().Bool("granted", false, "list the approvals that stand instead: launches, sessions, and calls not yet made")
 	cmd.MarkFlagsMutuallyExclusive("watch", "granted")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		store := openApprovals(cmd)
+		store, err := openApprovals(cmd)
+		if err != nil {
+			return err
+		}
 		if *watch {
 			return watchApprovals(cmd, store, *asJSON)
 		}
 		if *granted {
-			return printGranted(cmd.OutOrStdout(), store, *asJSON)
+			return printGranted(cmd.OutOrStdout(), store, *asJSON, atHint(cmd))
 		}
 		var requests []pendingRequest
-		var err error
 		if len(args) == 1 {
 			requests = make([]pendingRequest, 1)
 			requests[0], err = findRequest(store, args[0])
@@ -50,16 +50,19 @@ cannot prompt. Answer in the same terminal, or with approve and reject.`,
 			return printText(w, "Nothing is waiting for approval.")
 		default:
 			for _, request := range requests {
-				request.print(w, len(args) == 1)
+				request.print(w, len(args) == 1, atHint(cmd))
 			}
-			return printText(w, "Answer with: mcphost approve ID [--session], or mcphost reject ID")
+			return printText(w, "Answer with: mcphost approve ID [--session]"+atHint(cmd)+", or mcphost reject ID"+atHint(cmd))
 		}
 	}
-	return cmd
+	return addAtFlag(cmd)
 }
 
 func completeApproval(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	records, _ := openApprovals(cmd).Pending()
+	if cmd.Flags().Changed("at") { // it might have to sign in
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	records, _ := approval.Open(logTo(cmd)).Pending()
 	var ids []string
 	for _, r := range records {
 		ids = append(ids, cobra.CompletionWithDesc(r.ID, oplog.Visible(r.Server.Name+" "+r.Tool)))

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -35,7 +36,11 @@ This is for a person. It is refused if the client that asked has started it.`,
 	session := cmd.Flags().Bool("session", false, "approve this tool for these reasons, with any arguments, until the client disconnects")
 	confirm := addConfirmation(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		store, who := openApprovals(cmd), answerer(cmd)
+		store, err := openApprovals(cmd)
+		if err != nil {
+			return err
+		}
+		who := answerer(cmd)
 		if err := store.Screen(args[0], who); err != nil {
 			return failure{1, err}
 		}
@@ -56,7 +61,10 @@ This is for a person. It is refused if the client that asked has started it.`,
 		case *session:
 			decision, grant = approval.Session, "this tool for these reasons, with any arguments, for one session"
 		}
-		request.print(cmd.OutOrStdout(), true)
+		if request.Caller != nil {
+			grant = strings.Replace(grant, "for one session", "for this caller, until the gateway's memory ends", 1)
+		}
+		request.print(cmd.OutOrStdout(), true, atHint(cmd))
 		if err := confirm("Approve " + grant + "?"); err != nil {
 			return err
 		}
@@ -65,7 +73,7 @@ This is for a person. It is refused if the client that asked has started it.`,
 		}
 		return printText(cmd.OutOrStdout(), "Approved "+grant+".")
 	}
-	return cmd
+	return addAtFlag(cmd)
 }
 
 func rejectCommand() *cobra.Command {
@@ -75,7 +83,11 @@ func rejectCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeApproval,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := openApprovals(cmd).Decide(args[0], approval.Reject, answerer(cmd)); err != nil {
+			store, err := openApprovals(cmd)
+			if err != nil {
+				return err
+			}
+			if err := store.Decide(args[0], approval.Reject, answerer(cmd)); err != nil {
 				return failure{1, err}
 			}
 			return printText(cmd.OutOrStdout(), "Rejected.")
@@ -83,5 +95,5 @@ func rejectCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolP("yes", "y", false, "accepted as for approve; reject never asks")
 	cmd.Flags().Lookup("yes").Hidden = true
-	return cmd
+	return addAtFlag(cmd)
 }

@@ -68,7 +68,8 @@ func auditDetails(e audit.Entry) (details []string) {
 	add("", strings.TrimSpace(e.Code+" "+e.Limit))
 	add("by ", strings.Join(e.Sources, ", "))
 	add("answered by ", e.By)
-	if e.User != "" && (e.By != "" || e.Event == audit.EventLaunch) {
+	add("approver ", e.Approver)
+	if e.User != "" && (e.By != "" && e.Approver == "" || e.Event == audit.EventLaunch) {
 		add("", e.User+"@"+e.Host)
 	}
 	switch e.Event {
@@ -78,6 +79,8 @@ func auditDetails(e audit.Entry) (details []string) {
 		add("rules ", shortDigest(e.Rules.Digest))
 	case audit.EventReload:
 		add("rules ", shortDigest(e.Rules.Digest))
+	case audit.EventAnswer, audit.EventApproval:
+		add("caller ", e.Caller)
 	case audit.EventCall:
 		add("client ", e.Client)
 		add("caller ", e.Caller)

@@ -17,7 +17,7 @@ func pinsCommand() *cobra.Command {
 		Short: "Review and accept changes to servers' tools",
 		Long: `mcphost pins each server's tools and instructions when it first sees them. These
 commands show what has changed since. NAME is a server's name or id.`,
-	}, pinsListCommand(), pinsDiffCommand(), pinsAcceptCommand())
+	}, addAtFlag(pinsListCommand()), addAtFlag(pinsDiffCommand()), addAtFlag(pinsAcceptCommand()))
 }
 
 func pinsListCommand() *cobra.Command {
@@ -47,7 +47,7 @@ func pinsDiffCommand() *cobra.Command {
 			if printChanges(w, servers) == 0 {
 				return printText(w, "Nothing differs from its pin.")
 			}
-			return printText(w, "Accept with: mcphost pins accept NAME [TOOL...]")
+			return printText(w, "Accept with: mcphost pins accept NAME [TOOL...]"+atHint(cmd))
 		})
 	}
 	return cmd
@@ -66,7 +66,10 @@ of them. The word "instructions" stands for the server's instructions.`,
 		if len(args) == 0 {
 			return errors.New("name the server whose changes to accept; mcphost pins diff shows them all")
 		}
-		store := pin.OpenStore(logTo(cmd))
+		store, err := openPins(cmd)
+		if err != nil {
+			return err
+		}
 		all, readErr := store.Servers()
 		servers, err := selectPins(all, args)
 		if err != nil {
@@ -104,7 +107,14 @@ of them. The word "instructions" stands for the server's instructions.`,
 
 // reportPins shows the servers that can be read, even if it then fails for one that cannot.
 func reportPins(cmd *cobra.Command, args []string, show func([]pin.Summary) error) error {
-	all, readErr := pin.OpenStore(logTo(cmd)).Servers()
+	store, err := openPins(cmd)
+	if err != nil {
+		return err
+	}
+	all, readErr := store.Servers()
+	if readErr != nil && cmd.Flags().Changed("at") {
+		return failure{1, readErr}
+	}
 	servers, err := selectPins(all, args)
 	if err == nil {
 		err = show(servers)

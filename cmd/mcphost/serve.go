@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -95,6 +98,12 @@ func runEndpoint(cmd *cobra.Command, l launch) error {
 		return err
 	}
 
+	for path, handle := range e.Desk().Routes() {
+		for _, base := range basePaths(server.URL()) {
+			server.Handle(base+path, "", handle) // the desk checks the scopes
+		}
+	}
+
 	announceEndpoint(e, server)
 	if err := printClientEntry(cmd.OutOrStdout(), server, l.plan); err != nil {
 		return err
@@ -112,6 +121,12 @@ func runEndpoint(cmd *cobra.Command, l launch) error {
 		return context.Cause(ctx)
 	}
 	return nil
+}
+
+// basePaths returns those under which the endpoint is reached. A proxy may have rewritten its own to /mcp.
+func basePaths(endpoint string) []string {
+	u, _ := url.Parse(endpoint) // the config has checked it
+	return slices.Compact([]string{strings.TrimRight(u.EscapedPath(), "/"), "/mcp"})
 }
 
 func announceEndpoint(e *engine.Engine, server *serve.Server) {

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcphost/mcphost/cmd/mcphost/internal/ui"
+	"github.com/mcphost/mcphost/internal/state/approval"
 )
 
 func uiCommand() *cobra.Command {
@@ -21,7 +22,15 @@ cannot prompt.`,
 	}
 	port := cmd.Flags().Uint16("port", 0, "listen on port `N`, not on a free one")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		server, err := ui.Listen(*port, logTo(cmd))
+		source := ui.Local(logTo(cmd))
+		if cmd.Flags().Changed("at") {
+			gateway, err := openGateway(cmd, approval.ApproveScope)
+			if err != nil {
+				return err
+			}
+			source = ui.Source{Approvals: gateway, Pins: gateway, Gateway: gatewayURL(cmd)}
+		}
+		server, err := ui.Listen(*port, source)
 		if err != nil {
 			return failure{1, fmt.Errorf("cannot serve the page: %w", err)}
 		}
@@ -33,5 +42,5 @@ cannot prompt.`,
 		}
 		return nil
 	}
-	return cmd
+	return addAtFlag(cmd)
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/review"
 	"github.com/mcphost/mcphost/internal/state/approval"
 )
 
@@ -22,7 +23,7 @@ import (
 const watchAnswers = "once ID, session ID or reject ID"
 
 // watchApprovals shows requests as they arrive, until it is interrupted.
-func watchApprovals(cmd *cobra.Command, store *approval.Store, asJSON bool) error {
+func watchApprovals(cmd *cobra.Command, store review.Approvals, asJSON bool) error {
 	who := answerer(cmd)
 	detach, err := store.Attach()
 	if err != nil {
@@ -42,15 +43,24 @@ func watchApprovals(cmd *cobra.Command, store *approval.Store, asJSON bool) erro
 		fmt.Fprintln(notices, "Watching for approvals.")
 	}
 
-	for shown := map[string]bool{}; ; {
-		records, err := store.Pending()
-		if err != nil {
+	var records []approval.Record
+	for shown, away := map[string]bool{}, false; ; {
+		latest, err := store.Pending()
+		switch {
+		case err == nil:
+			records = latest
+		case cmd.Context().Err() != nil:
+			return nil
+		case !errors.Is(err, review.ErrUnavailable):
 			return failure{1, err}
+		case !away: // as while a replica restarts
+			fmt.Fprintf(notices, "Still watching, but %s\n", oplog.Line(err.Error()))
 		}
+		away = err != nil
 		waiting := map[string]bool{}
 		for _, record := range records {
 			if waiting[record.ID] = true; !shown[record.ID] {
-				if err := announce(w, store, record, asJSON); err != nil {
+				if err := announce(w, store, record, asJSON, atHint(cmd)); err != nil {
 					return err
 				}
 			}
@@ -71,7 +81,7 @@ func watchApprovals(cmd *cobra.Command, store *approval.Store, asJSON bool) erro
 	}
 }
 
-func announce(w io.Writer, store *approval.Store, record approval.Record, asJSON bool) error {
+func announce(w io.Writer, store review.Approvals, record approval.Record, asJSON bool, at string) error {
 	switch request, err := describeRecord(store, record); {
 	case errors.Is(err, approval.ErrGone): // it has just been answered
 	case err != nil:
@@ -80,12 +90,12 @@ func announce(w io.Writer, store *approval.Store, record approval.Record, asJSON
 		line, _ := json.Marshal(request) // its JSON has been validated
 		return printText(w, oplog.JSON(string(line)))
 	default:
-		request.print(w, false)
+		request.print(w, false, at)
 	}
 	return nil
 }
 
-func answerTyped(store *approval.Store, who approval.Answerer, line string) string {
+func answerTyped(store review.Approvals, who approval.Answerer, line string) string {
 	words := strings.Fields(strings.ToLower(line))
 	for _, decision := range []approval.Decision{approval.Once, approval.Session, approval.Reject} {
 		if len(words) == 2 && strings.HasPrefix(string(decision), words[0]) {

@@ -46,8 +46,8 @@ func (g *Guard) callerInput(caller *wire.Caller) []byte {
 	return last.input
 }
 
-// masked returns a caller that is fit to be stored, since a claim may be a secret.
-func (r *Rules) masked(caller wire.Caller) *wire.Caller {
+// Masked returns a caller that is fit to be stored, since a claim may be a secret.
+func (r *Rules) Masked(caller wire.Caller) *wire.Caller {
 	if len(caller.Claims) > 0 {
 		caller.Claims = json.RawMessage(r.storeMask.Text(string(caller.Claims)))
 	}
@@ -60,5 +60,5 @@ func (f *Findings) callerToRecord() *wire.Caller {
 	if f.guard.recordedCaller.Swap(caller) == caller {
 		return nil
 	}
-	return f.rules.masked(*caller)
+	return f.rules.Masked(*caller)
 }

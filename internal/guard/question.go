@@ -136,7 +136,7 @@ func (g *Guard) stampFor(caller *wire.Caller, wanted approval.Record) approval.R
 	if gateway == nil {
 		return wanted
 	}
-	wanted.Caller, wanted.Run, wanted.Memory = g.rules.masked(*caller), caller.Key(), gateway.Memory
+	wanted.Caller, wanted.Run, wanted.Memory = g.rules.Masked(*caller), caller.Key(), gateway.Memory
 	if wanted.Kind != approval.Launch { // replicas may have been started in different folders
 		wanted.Folder = ""
 	}

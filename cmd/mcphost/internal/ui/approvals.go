@@ -6,11 +6,13 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/state/approval"
 	"github.com/mcphost/mcphost/internal/state/audit"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // A phase decides what an answer will do.
@@ -29,6 +31,7 @@ type approvalView struct {
 	Kind      approval.Kind     `json:"kind"`
 	Server    serverView        `json:"server"`
 	Folder    string            `json:"folder"`
+	Caller    string            `json:"caller,omitempty"` // of a gateway
 	Tool      string            `json:"tool"`
 	Reasons   []string          `json:"reasons"`
 	Time      time.Time         `json:"time"`
@@ -49,7 +52,11 @@ func (s *Server) viewApprovals() (requests, grants []approvalView, err error) {
 	hosts := liveness{}
 	for _, r := range pending {
 		view := viewApproval(r, phaseOf(r, granted, hosts))
-		if barred := r.MayApprove(approval.Answerer{Way: approval.ByPage, Lines: [][]approval.Process{s.ancestors}}); barred != nil {
+		who := approval.Answerer{Way: approval.ByPage, Lines: [][]approval.Process{s.ancestors}}
+		if s.gateway != "" { // it has judged this person
+			who.Caller, who.Objections = new(wire.Caller), r.Barred
+		}
+		if barred := r.MayApprove(who); barred != nil {
 			view.Barred = oplog.Visible(barred.Error())
 		}
 		requests = append(requests, view)
@@ -68,8 +75,18 @@ func viewApproval(r approval.Record, p phase) approvalView {
 	return approvalView{
 		ID: r.ID, Kind: r.Kind, Server: viewServer(r.Server), Folder: oplog.Visible(r.Folder), Tool: oplog.Visible(r.Tool),
 		Reasons: visibleAll(r.Reasons), Time: r.Created, Phase: p, HeldUntil: r.HeldUntil, Expires: r.Expires,
-		Decision: r.Decision, By: oplog.Visible(string(r.By)),
+		Decision: r.Decision, By: oplog.Visible(strings.TrimSpace(string(r.By) + " " + nameOf(r.Approver))), Caller: oplog.Visible(nameOf(r.Caller)),
 	}
+}
+
+func nameOf(caller *wire.Caller) string {
+	switch {
+	case caller == nil:
+		return ""
+	case caller.Issuer == "":
+		return caller.ID()
+	}
+	return caller.ID() + " of " + caller.Issuer
 }
 
 func phaseOf(r approval.Record, granted []approval.Record, hosts liveness) phase {
@@ -78,7 +95,7 @@ func phaseOf(r approval.Record, granted []approval.Record, hosts liveness) phase
 			grant.Tool == r.Tool && approval.Covers(grant.Reasons, r.Reasons)
 	}
 	switch {
-	case len(r.Origins) > 0 && !hosts.runs(r.Origins[len(r.Origins)-1].Host): // the latest to ask
+	case r.Caller == nil && len(r.Origins) > 0 && !hosts.runs(r.Origins[len(r.Origins)-1].Host): // the latest to ask
 		return orphaned
 	case time.Now().Before(r.HeldUntil):
 		return held

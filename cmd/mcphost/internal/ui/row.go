@@ -141,6 +141,7 @@ func factsOf(steps []audit.Entry) (facts [][2]string) {
 			{"Command", command},
 			{"Client", e.Client},
 			{"Caller", e.Caller},
+			{"Approver", e.Approver},
 			{"Session", e.Session},
 			{"User", joinPresent("@", e.User, e.Host)},
 			{"Approval", e.ApprovalID},

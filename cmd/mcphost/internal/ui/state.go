@@ -2,6 +2,7 @@ package ui
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mcphost/mcphost/internal/oplog"
+	"github.com/mcphost/mcphost/internal/review"
 	"github.com/mcphost/mcphost/internal/state"
 	"github.com/mcphost/mcphost/internal/state/pin"
 )
@@ -30,6 +32,7 @@ type snapshot struct {
 	Grants    []approvalView `json:"grants,omitempty"`
 	Changes   []changeView   `json:"changes"`
 	Logged    int            `json:"logged"` // rises with each new record of the audit log
+	Gateway   string         `json:"gateway,omitempty"`
 	Notices   []string       `json:"notices"`
 }
 
@@ -69,8 +72,12 @@ func (s *Server) serveState(w http.ResponseWriter, r *http.Request) {
 func (s *Server) snapshot() snapshot {
 	requests, grants, approvalsErr := s.viewApprovals()
 	summaries, pinsErr := s.pins.Servers()
+	if errors.Is(pinsErr, review.ErrForbidden) { // an approver need not be an administrator
+		pinsErr = nil
+	}
 	logged, activityErr := s.arrivals.read()
 	current := snapshot{Approvals: requests, Unknown: approvalsErr != nil, Grants: grants, Changes: []changeView{}, Logged: logged, Notices: []string{}}
+	current.Gateway = oplog.Visible(s.gateway)
 	for _, err := range []error{approvalsErr, pinsErr, activityErr} {
 		if err != nil {
 			current.Notices = append(current.Notices, oplog.Visible(err.Error()))

@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcphost/mcphost/internal/review"
 	"github.com/mcphost/mcphost/internal/state/approval"
 	"github.com/mcphost/mcphost/internal/state/pin"
 )
@@ -31,22 +32,36 @@ type Server struct {
 	listener  net.Listener
 	port      string
 	token     string
-	approvals *approval.Store
+	approvals review.Approvals
+	gateway   string
 	detach    func()
-	pins      *pin.Store
+	pins      review.Pins
 	arrivals  arrivals
+}
+
+// A Source is what the page shows.
+type Source struct {
+	Approvals review.Approvals
+	Pins      review.Pins
+	// Gateway is the URL that they come from, if any. The page then shows no log or status, which are this machine's.
+	Gateway string
+}
+
+// Local returns the source of the user's own state folder.
+func Local(log *slog.Logger) Source {
+	return Source{Approvals: approval.Open(log), Pins: pin.OpenStore(log)}
 }
 
 // Listen takes a port of 127.0.0.1, or a free one for 0. From then until Serve
 // returns, calls wait for an answer.
-func Listen(port uint16, log *slog.Logger) (*Server, error) {
+func Listen(port uint16, source Source) (*Server, error) {
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{
 		listener: listener, port: strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), token: rand.Text(),
-		approvals: approval.Open(log), pins: pin.OpenStore(log), ancestors: approval.Ancestors(os.Getpid()),
+		approvals: source.Approvals, pins: source.Pins, gateway: source.Gateway, ancestors: approval.Ancestors(os.Getpid()),
 	}
 	if s.detach, err = s.approvals.Attach(); err != nil {
 		return nil, errors.Join(err, listener.Close())

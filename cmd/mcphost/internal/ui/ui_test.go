@@ -33,12 +33,12 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Setenv("MCPHOST_HOME", t.TempDir())
-	s, err := Listen(0, mcptest.Logger(t.Errorf))
+	s, err := Listen(0, Local(mcptest.Logger(t.Errorf)))
 	check(t, err)
 	served := make(chan error)
 	go func() { served <- s.Serve(t.Context()) }()
 	t.Cleanup(func() {
-		if err := <-served; err != nil || s.approvals.Watched() {
+		if err := <-served; err != nil || s.approvals.(*approval.Store).Watched() {
 			t.Errorf("Serve returned %v, or stayed attached", err)
 		}
 	})
@@ -99,7 +99,7 @@ func (g *rig) state(after string) (current snapshot) {
 }
 
 func (g *rig) submit(kind approval.Kind) string {
-	record, err := g.approvals.Submit(approval.Record{Kind: kind, Server: notes, Tool: "t\n", Reasons: []string{"r\u200b"}}, []byte(`{"a":"\u001b"}`))
+	record, err := g.approvals.(*approval.Store).Submit(approval.Record{Kind: kind, Server: notes, Tool: "t\n", Reasons: []string{"r\u200b"}}, []byte(`{"a":"\u001b"}`))
 	check(g.t, err)
 	return record.ID
 }
@@ -109,7 +109,7 @@ func TestApprovals(t *testing.T) {
 	before := g.state("")
 	call := g.submit(approval.Call)
 	shown := g.state(before.Version).Approvals[0]
-	if shown.Server != (serverView{`notes\u202e`, `serve "my notes"`}) || shown.Tool != `t\n` || shown.Reasons[0] != `r\u200b` || !g.approvals.Watched() {
+	if shown.Server != (serverView{`notes\u202e`, `serve "my notes"`}) || shown.Tool != `t\n` || shown.Reasons[0] != `r\u200b` || !g.approvals.(*approval.Store).Watched() {
 		t.Errorf("the page got %+v", shown)
 	}
 	if details := g.want(200, "GET", "/api/approvals/"+call, nil); !strings.Contains(details, `\\u001b`) {
@@ -129,7 +129,7 @@ func TestAcceptIsOnlyForTheDiffShown(t *testing.T) {
 	g := newRig(t)
 	pins := pin.Open(pin.Options{Server: notes, Log: mcptest.Logger(t.Errorf)})
 	list := func(description string) (changed bool) {
-		names, err := pins.CheckTools(wire.ParseValue([]byte(`[{"name":"a","description":"`+description+`"}]`)), 0, true)
+		names, err := pins.CheckTools(new(pin.Listing), wire.ParseValue([]byte(`[{"name":"a","description":"`+description+`"}]`)), 0, true)
 		check(t, err)
 		return names["a"]
 	}

@@ -23,6 +23,11 @@ function effect(request) {
   return `Approving runs nothing now. It lets ${request.phase === "orphaned" ? "any client make" : "the agent repeat"} this very call within 10 minutes.`;
 }
 
+// A gateway's request has a caller, and a folder only if it is a launch.
+const origin = ({ caller, folder }) => [["Caller", caller], ["Folder", folder]].filter(([, value]) => value);
+
+const lasts = ({ caller }) => (caller ? "until the gateway's memory ends" : "until its client disconnects");
+
 function standing(request) {
   let state = `The ${request.kind} was refused and no longer waits.`;
   if (request.phase === "orphaned") state = "The mcphost that asked has exited.";
@@ -72,7 +77,7 @@ export async function approvalCard(request) {
         isConnection ? { ...once, label: "Approve for 10 minutes", done: done(" for 10 minutes") } : { ...once, label: "Approve once", done: done(" once") },
         {
           label: "Approve for session", path: `${path}/session`, done: done(" for the session"),
-          hint: `${isConnection ? "This host and port" : "This tool, for these reasons, with any arguments"}, until its client disconnects`,
+          hint: `${isConnection ? "This host and port" : "This tool, for these reasons, with any arguments"}, ${lasts(request)}`,
           barred: (current) => barred(current) || current.phase === "orphaned",
         },
       ]
@@ -85,7 +90,7 @@ export async function approvalCard(request) {
       element("h4", "", { call: "Arguments", connection: "The connection" }[request.kind] ?? "What will run"),
       box,
       cut,
-      facts([["Command", request.server.command], ["Folder", request.folder], ["Id", request.id]]),
+      facts([["Command", request.server.command], ...origin(request), ["Id", request.id]]),
     ],
     actions: [...approvals, { label: "Reject", style: "danger", path: `${path}/reject`, done: () => "Rejected." }],
     describe,
@@ -111,10 +116,10 @@ export async function ending(request) {
 function extent(grant) {
   if (grant.kind === "launch") return "It may start until its command, folder, environment's names or executable changes.";
   const forSession = grant.decision === "session" && grant.phase !== "orphaned";
-  if (grant.kind === "connection") return `The server may connect there ${forSession ? "until its client disconnects" : "for 10 minutes from its next try"}.`;
+  if (grant.kind === "connection") return `The server may connect there ${forSession ? lasts(grant) : "for 10 minutes from its next try"}.`;
   if (!forSession) return `This very call may run once, within ${timeUntil(grant.expires)}.`;
   const condition = grant.expires ? `, if that client calls it within ${timeUntil(grant.expires)}` : "";
-  return `It may run with any arguments until its client disconnects${condition}.`;
+  return `It may run with any arguments ${lasts(grant)}${condition}.`;
 }
 
 export async function grantCard(grant) {
@@ -122,7 +127,7 @@ export async function grantCard(grant) {
     title: `grant for ${grant.tool || grant.server.name}`,
     body: [
       head(grant.kind === "launch" ? "launch" : grant.decision, grant.tool, grant),
-      facts([["Asked", grant.reasons.join("; ")], ["By", grant.by], ["Folder", grant.folder], ["Id", grant.id]]),
+      facts([["Asked", grant.reasons.join("; ")], ["By", grant.by], ...origin(grant), ["Id", grant.id]]),
     ],
     actions: [{ label: "Revoke", style: "danger", path: `approvals/${grant.id}/reject`, done: () => "Revoked." }],
     describe: extent,

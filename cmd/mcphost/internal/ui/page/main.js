@@ -43,6 +43,10 @@ function showConnection(problem) {
 async function show(state) {
   const waiting = state.approvals ?? [];
   setServerTime(state.now);
+  if (state.gateway) { // the log and the status are on its machine
+    setText(document.querySelector("h1"), `mcphost at ${state.gateway}`);
+    for (const part of document.querySelectorAll("nav [value=activity], #runs")) part.hidden = true;
+  }
   const updates = state.unknown ? [] : [approvals.update(waiting), grants.update(state.grants ?? [])];
   const complete = (await Promise.all([...updates, changes.update(state.changes)])).every(Boolean);
   for (const section of document.querySelectorAll("#waiting section, nav [data-of=approvals]")) section.hidden = state.unknown;
