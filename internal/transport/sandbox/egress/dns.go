@@ -149,6 +149,10 @@ func (g *Gateway) addressesFor(ctx context.Context, name string) ([]netip.Addr, 
 	}
 	if port != 0 {
 		found, err := g.lookUp(ctx, name)
+		// No connection follows a failure, but the server would have needed the name.
+		if t := (target{host: name, port: port}); err != nil && g.coverOf(t) == byLearning {
+			g.reportIfUnused(Event{Outcome: Learnt, Host: name, Grant: grantFor(name, 0)})
+		}
 		if err != nil && g.proxies.forHost(name, port) == nil {
 			return nil, err
 		}

@@ -219,6 +219,9 @@ func TestLearningPassesAndReports(t *testing.T) {
 		want(t, target, r.exchange(target, "\x00"), "\x00")
 	}
 	want(t, "reports", r.reported(), "learnt a.test:443 [a.test]; learnt localhost:5432 [localhost:5432]")
+	r.find("down.test")
+	r.Flush()
+	wantIn(t, "a name that does not resolve", r.reported(), "learnt down.test [down.test]")
 }
 
 func TestDeadAddresses(t *testing.T) {
