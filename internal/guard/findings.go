@@ -117,3 +117,13 @@ func (f *Findings) tellObservers(ctx context.Context, step string, refusal *wire
 		observe(ctx, event)
 	}
 }
+
+// ReadsHistory reports whether a policy will read the session for this message, which must then
+// be committed after those that came before it.
+func (f *Findings) ReadsHistory() bool {
+	point := opa.Call
+	if f.from == wire.FromServer {
+		point = opa.Result
+	}
+	return f.policies.Reads(point, "session") || f.policies.Reads(opa.Message, "session")
+}

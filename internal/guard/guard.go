@@ -162,7 +162,7 @@ func (g *Guard) Examine(ctx context.Context, x *Exchange, m *wire.Message) *Find
 }
 
 // Commit runs the policies, and then counts, labels and audits a message that passes.
-// Each direction calls it in the order in which its messages arrived.
+// Where [Findings.ReadsHistory], each direction calls it in the order in which its calls or results arrived.
 func (g *Guard) Commit(ctx context.Context, f *Findings) Verdict {
 	defer f.unlockHistory() // if a step after "history" has taken the lock again
 	if !f.exchange.Own {

@@ -50,6 +50,8 @@ type Listing struct {
 	age     int             // of the guard's tools, when its first page was asked for
 	hidden  map[string]bool // the tools that the client was not shown
 	failure *wire.Refusal   // why it could not be fetched to its end
+	// missed is when it was fetched for a call whose tool it then turned out not to have.
+	missed time.Time
 }
 
 func (l *Listing) expired() bool { return !l.expires.IsZero() && time.Now().After(l.expires) }
@@ -192,12 +194,18 @@ func (f *Findings) lookUpTool(context.Context) *wire.Refusal {
 	c.tool = nil
 	if list := g.tools.latest; list != nil && list.age == g.tools.age && (!needed || !list.expired()) {
 		c.tool = list.tools.Find(c.Tool)
+		if c.tool == nil && c.awaited == nil && time.Since(list.missed) < minListTTL*time.Millisecond {
+			c.awaited = list // or each call of an unlisted tool would have all tools listed again
+		}
 	}
 	if needed && c.tool != nil && c.tool.Changed && r.pins.Accepted(c.tool.Definition) {
 		c.tool = nil // its change seems to have been accepted since, which a new listing will show
 	}
 	if c.tool == nil && c.awaited != nil {
 		c.tool = c.awaited.tools.Find(c.Tool)
+		if c.tool == nil && c.awaited.failure == nil && c.awaited.missed.IsZero() {
+			c.awaited.missed = time.Now()
+		}
 	}
 	switch {
 	case c.tool != nil:

@@ -28,14 +28,22 @@ type held struct {
 	exchange   *guard.Exchange
 	request    *request // nil for a notification
 	needsTools bool     // it waits for a listing
+	runner     *runner  // set for one dispatch, if other messages may then pass it
 }
 
 // readClient returns when the client has closed its input or the session is over.
-func (r *Relay) readClient(ctx context.Context) { guard.RunReader(ctx, r.readClientPackets) }
+func (r *Relay) readClient(ctx context.Context) {
+	r.clientLane.run(ctx, func(ctx context.Context, w *runner) {
+		if w.successor {
+			r.ordering.Unlock()
+		}
+		guard.RunReader(ctx, func(ctx context.Context) { r.readClientPackets(ctx, w) })
+	})
+}
 
-func (r *Relay) readClientPackets(ctx context.Context) {
+func (r *Relay) readClientPackets(ctx context.Context, w *runner) {
 	gone := func() bool { return isClosed(r.stopping) || r.options.ClientGone() }
-	for {
+	for !w.isLeftBehind() {
 		r.fromClient.wait(gone)
 		p, err := r.client.Read()
 		if err != nil || isClosed(r.stopping) {
@@ -46,7 +54,7 @@ func (r *Relay) readClientPackets(ctx context.Context) {
 			r.clientNoise(p)
 			continue
 		}
-		r.clientPacket(ctx, p)
+		r.clientPacket(ctx, w, p)
 		r.options.Sizes.Examined(p.Size)
 	}
 }
@@ -66,18 +74,21 @@ func (r *Relay) clientNoise(p wire.Packet) {
 	r.toClient.send(wire.NewError(wire.ID{}, refusal.ErrorObject(errorCode, wire.NotRun)), r.fromClient)
 }
 
-func (r *Relay) clientPacket(ctx context.Context, p wire.Packet) {
+func (r *Relay) clientPacket(ctx context.Context, w *runner, p wire.Packet) {
+	if p.Batch { // it goes on as one
+		w = nil
+	}
 	r.ordering.Lock()
 	defer r.ordering.Unlock()
 	l := r.currentLink()
-	handle := func(m *wire.Message) output { return r.trace(wire.FromClient, m, r.clientMessage(ctx, l, m)) }
+	handle := func(m *wire.Message) output { return r.trace(wire.FromClient, m, r.clientMessage(ctx, w, l, m)) }
 	route(p, handle, l.out, r.toClient, r.fromClient)
 }
 
-func (r *Relay) clientMessage(ctx context.Context, l *link, m *wire.Message) output {
+func (r *Relay) clientMessage(ctx context.Context, w *runner, l *link, m *wire.Message) output {
 	switch m.Kind {
 	case wire.Request:
-		return r.clientRequest(ctx, l, m)
+		return r.clientRequest(ctx, w, l, m)
 	case wire.Notification:
 		return r.clientNotification(ctx, l, m)
 	default:
@@ -85,7 +96,7 @@ func (r *Relay) clientMessage(ctx context.Context, l *link, m *wire.Message) out
 	}
 }
 
-func (r *Relay) clientRequest(ctx context.Context, l *link, m *wire.Message) output {
+func (r *Relay) clientRequest(ctx context.Context, w *runner, l *link, m *wire.Message) output {
 	x, verdict := r.guard.Begin(ctx, wire.FromClient, m)
 	req := newRequest(x, m)
 	if verdict.Action != guard.Pass {
@@ -95,7 +106,7 @@ func (r *Relay) clientRequest(ctx context.Context, l *link, m *wire.Message) out
 	if refusal := r.open(req); refusal != nil {
 		return output{reply: r.answer(req, refusal, wire.NotRun)}
 	}
-	return r.dispatch(ctx, l, &held{message: verdict.Message, exchange: x, request: req})
+	return r.dispatch(ctx, l, &held{message: verdict.Message, exchange: x, request: req, runner: w})
 }
 
 // noteClient keeps what a request says about how to prompt the client, and how to ask
@@ -142,11 +153,13 @@ func (r *Relay) clientResponse(ctx context.Context, m *wire.Message) output {
 // dispatch has a request or notification judged and acts on the verdict, or holds the
 // message until the server can take it. The caller holds r.ordering.
 func (r *Relay) dispatch(ctx context.Context, l *link, h *held) output {
+	w := h.runner
+	h.runner = nil
 	ready, refusal := r.holdUnlessReady(l, h)
 	if !ready {
 		return r.refuseHeld(h, refusal)
 	}
-	switch verdict := r.judge(ctx, h.exchange, h.message); verdict.Action {
+	switch verdict := r.judgeHeld(ctx, w, h); verdict.Action {
 	case guard.Pass:
 		return r.forwardToServer(l, h, verdict.Message)
 	case guard.NeedTools:
@@ -156,6 +169,19 @@ func (r *Relay) dispatch(ctx context.Context, l *link, h *held) output {
 	default:
 		return r.refuseHeld(h, verdict.Why())
 	}
+}
+
+// judgeHeld lets other messages pass a slow one, if it has a runner. The runner's successor
+// then takes over r.ordering, which the caller has again on return.
+func (r *Relay) judgeHeld(ctx context.Context, w *runner, h *held) guard.Verdict {
+	if w == nil || h.request == nil || !mayBePassed(h.request.method()) {
+		return r.judge(ctx, h.exchange, h.message)
+	}
+	verdict := w.judge(ctx, r.guard, h.request, h.message)
+	if w.isLeftBehind() {
+		r.ordering.Lock()
+	}
+	return verdict
 }
 
 // refuseHeld refuses a message, if there is a refusal.
@@ -258,6 +284,7 @@ func (r *Relay) cancelHeld(l *link, cancel *wire.Message) (unseen bool) {
 	r.mu.Unlock()
 
 	if withdrawn {
+		r.clientLane.stopJudging(req)
 		r.guard.Withdrawn(req.exchange)
 	}
 	return withdrawn || !ready
@@ -267,7 +294,6 @@ func (r *Relay) cancelHeld(l *link, cancel *wire.Message) (unseen bool) {
 // what they were waiting for. It runs update under r.mu.
 func (r *Relay) resume(l *link, update func()) {
 	r.ordering.Lock()
-	defer r.ordering.Unlock()
 	r.mu.Lock()
 	var waiting []*held
 	if !l.lost {
@@ -275,7 +301,12 @@ func (r *Relay) resume(l *link, update func()) {
 		waiting, r.held = r.held, nil
 	}
 	r.mu.Unlock()
-	for _, h := range waiting {
-		r.dispatch(l.session, l, h).send(l.out, r.toClient, r.fromClient)
-	}
+	r.clientLane.run(l.session, func(ctx context.Context, w *runner) {
+		defer r.ordering.Unlock()
+		for !w.isLeftBehind() && len(waiting) > 0 {
+			h := waiting[0]
+			waiting, h.runner = waiting[1:], w
+			r.dispatch(ctx, l, h).send(l.out, r.toClient, r.fromClient)
+		}
+	})
 }

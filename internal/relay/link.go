@@ -91,11 +91,7 @@ func (r *Relay) serve(ctx context.Context, l *link) (exit int) {
 		defer close(l.stopped)
 		exit = r.stopWhenDone(l)
 	}()
-	if l.asleep { // thousands may be, and the quicker reader takes two more stacks
-		r.readServer(ctx, l)
-	} else {
-		guard.RunReader(ctx, func(ctx context.Context) { r.readServer(ctx, l) })
-	}
+	r.readServer(ctx, l)
 
 	l.exitedFirst = !isClosed(r.stopping)
 	if l.exitedFirst {

@@ -92,15 +92,17 @@ type Relay struct {
 	toClient   *outbox
 	fromClient *backlog
 	meter      *meter
-	seat       *seat // in the pool, while the server runs; only its supervisor uses it
+
+	clientLane, serverLane lane
+	seat                   *seat // in the pool, while the server runs; only its supervisor uses it
 
 	stopping chan struct{}  // closed when the server is to stop for good
 	woken    chan struct{}  // signalled to start the server now
 	settled  chan struct{}  // signalled when a request closes
 	workers  sync.WaitGroup // calls that wait for a person, and the watch on pins
 
-	// ordering is held while a message of the client is judged, so that held messages
-	// and new ones keep their order. It is taken before mu.
+	// ordering is held while a message of the client is judged, until it is passed, so that
+	// held messages and new ones keep their order. It is taken before mu.
 	ordering  sync.Mutex
 	canPrompt bool // the client declared form elicitation in its handshake; guarded by ordering
 

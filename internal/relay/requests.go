@@ -20,6 +20,8 @@ const (
 	ownTimeout = 30 * time.Second
 	// buriedPatience is how long a proper reply may follow a line that seemed to hold it.
 	buriedPatience = time.Second
+	// pendingMessages is how many messages of the largest size the open requests may add up to.
+	pendingMessages = 4
 )
 
 var (
@@ -52,7 +54,11 @@ func (r *Relay) open(req *request) *wire.Refusal {
 		return wire.RefuseInvalid(errIDInUse)
 	case r.options.Limits.Exceeded(limits.Pending, len(t.byID)+1):
 		return r.options.Limits.Refusal(limits.Pending, "more requests are waiting for an answer than")
+	case len(t.byID) > 0 && r.options.Limits.Exceeded(limits.MessageBytes, (t.bytes+req.size)/pendingMessages):
+		return limits.Pending.Refuse(wire.OverLimit, "the requests that wait for an answer would together be larger than %d times %s; try again once some are answered",
+			pendingMessages, r.options.Limits.Describe(limits.MessageBytes))
 	}
+	t.bytes += req.size
 	t.byID[req.id.Key()] = req
 	switch timeout := r.options.Limits.Duration(limits.CallTimeout); {
 	case req.asksPerson():

@@ -13,10 +13,21 @@ import (
 
 // readServer returns when the server's output has ended.
 func (r *Relay) readServer(ctx context.Context, l *link) {
-	handle := func(m *wire.Message) output { return r.trace(wire.FromServer, m, r.serverMessage(ctx, l, m)) }
+	r.serverLane.run(ctx, func(ctx context.Context, w *runner) {
+		if l.asleep { // thousands may be, and the quicker reader takes two more stacks
+			r.readServerPackets(ctx, w, l)
+		} else {
+			guard.RunReader(ctx, func(ctx context.Context) { r.readServerPackets(ctx, w, l) })
+		}
+	})
+}
+
+func (r *Relay) readServerPackets(ctx context.Context, w *runner, l *link) {
+	alone := func(m *wire.Message) output { return r.trace(wire.FromServer, m, r.serverMessage(ctx, w, l, m)) }
+	inBatch := func(m *wire.Message) output { return r.trace(wire.FromServer, m, r.serverMessage(ctx, nil, l, m)) }
 	gone := func() bool { return isClosed(l.stopped) }
 	noise := r.options.Log.Source(r.options.Name + ": stdout: ")
-	for {
+	for !w.isLeftBehind() {
 		l.fromServer.wait(gone)
 		p, err := l.conn.Read()
 		if err != nil {
@@ -26,6 +37,10 @@ func (r *Relay) readServer(ctx context.Context, l *link) {
 		r.options.Sizes.Read(p.Size)
 		switch {
 		case len(p.Messages) > 0:
+			handle := alone
+			if p.Batch {
+				handle = inBatch
+			}
 			if current := r.noteHeard(l); current {
 				route(p, handle, r.toClient, l.out, l.fromServer)
 			}
@@ -51,14 +66,14 @@ func (r *Relay) countNoise(l *link, size int) (tolerated bool) {
 	return refusal == nil
 }
 
-func (r *Relay) serverMessage(ctx context.Context, l *link, m *wire.Message) output {
+func (r *Relay) serverMessage(ctx context.Context, w *runner, l *link, m *wire.Message) output {
 	switch m.Kind {
 	case wire.Request:
 		return r.serverRequest(ctx, l, m)
 	case wire.Notification:
 		return r.serverNotification(ctx, l, m)
 	default:
-		return r.serverResponse(ctx, l, m)
+		return r.serverResponse(ctx, w, l, m)
 	}
 }
 
@@ -140,7 +155,7 @@ func (r *Relay) noteAcknowledged(m *wire.Message) (again bool) {
 	return again
 }
 
-func (r *Relay) serverResponse(ctx context.Context, l *link, m *wire.Message) output {
+func (r *Relay) serverResponse(ctx context.Context, w *runner, l *link, m *wire.Message) output {
 	req, stray := r.claim(wire.FromClient, m)
 	if stray {
 		if tolerated := r.countNoise(l, m.Stats.Bytes); tolerated {
@@ -156,6 +171,10 @@ func (r *Relay) serverResponse(ctx context.Context, l *link, m *wire.Message) ou
 	r.noteAnswer(l, req, m)
 	if refusal := r.meter.take(m); refusal != nil {
 		return r.deliver(req, guard.Verdict{Refusal: refusal}, wire.Ran)
+	}
+	// What a server says of a task must find it known.
+	if w != nil && mayBePassed(req.method()) && !wire.TaskOf(m.Result).Exists() {
+		return r.deliver(req, w.judge(ctx, r.guard, req, m), wire.Ran)
 	}
 	return r.deliver(req, r.judge(ctx, req.exchange, m), wire.Ran)
 }

@@ -16,6 +16,7 @@ type request struct {
 	exchange *guard.Exchange
 	id       wire.ID // as the asker knows it
 	sentAs   wire.ID // as the answerer knows it; invalid until forwarded
+	size     int     // of its message, which a call keeps for judging its result
 	closed   bool
 	// wantsTask is set if its asker expects a task or an error, and would reject a plain result.
 	wantsTask bool
@@ -37,7 +38,7 @@ type request struct {
 }
 
 func newRequest(x *guard.Exchange, m *wire.Message) *request {
-	return &request{exchange: x, id: m.ID, wantsTask: m.Params.Get("task").IsObject() && wire.Revision(m) == ""}
+	return &request{exchange: x, id: m.ID, size: m.Stats.Bytes, wantsTask: m.Params.Get("task").IsObject() && wire.Revision(m) == ""}
 }
 
 // newOwnRequest returns a request that mcphost makes in the place of one side, and
@@ -77,6 +78,7 @@ func (req *request) reply(response *wire.Message) []byte {
 type table struct {
 	byID   map[wire.Key]*request
 	bySent map[wire.Key]*request
+	bytes  int // the sizes of the requests
 	// abandoned holds ids that may still get an answer, though nobody waits
 	// for it. A request that reuses one is sent under another id, so that it
 	// cannot be given the old answer.
@@ -127,6 +129,7 @@ func (t *table) forward(req *request, m *wire.Message) []byte {
 // remove takes req out of the table.
 func (t *table) remove(req *request) {
 	req.closed = true
+	t.bytes -= req.size
 	if !req.ended {
 		delete(t.byID, req.id.Key())
 	}

@@ -230,7 +230,14 @@ func (r *Relay) unpark(ctx context.Context, h *held, q *guard.Question, prompt *
 
 	q.Waited()
 	if !closed {
-		r.proceed(ctx, l, h, q, standing).send(l.out, r.toClient, r.fromClient)
+		r.clientLane.run(ctx, func(ctx context.Context, w *runner) {
+			if w.successor {
+				r.ordering.Unlock()
+				return
+			}
+			h.runner = w
+			r.proceed(ctx, l, h, q, standing).send(l.out, r.toClient, r.fromClient)
+		})
 	} else if standing == guard.Waiting {
 		q.Withdraw()
 	}
