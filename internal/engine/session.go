@@ -296,7 +296,9 @@ type stream struct {
 
 // NewStream returns the connection of a client that writes to in and reads from out.
 func (e *Engine) NewStream(in io.Reader, out io.Writer) wire.Conn {
-	if _, plain := out.(*os.File); !plain { // a stream would go around the Write of a type that embeds a file
+	if file, plain := out.(*os.File); plain {
+		out = output{file, stream{in: in}.hungUp, e.notices}
+	} else { // a stream would go around the Write of a type that embeds a file
 		out = struct{ io.Writer }{out}
 	}
 	return stream{wire.NewStream(in, out, e.widestBounds()), in}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -34,9 +35,24 @@ type globalAllowlist struct {
 	TargetRules []string
 }
 
+const maxRuleFileBytes = 4 << 20 // forty times gitleaks' own
+
+func readRuleFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	source, err := io.ReadAll(io.LimitReader(file, maxRuleFileBytes+1))
+	if len(source) > maxRuleFileBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB; check the path, or split it", path, maxRuleFileBytes>>20)
+	}
+	return source, err
+}
+
 // addFile adds a user's rules, and returns the ids that the file disables.
 func (s *ruleSet) addFile(path string) (disabled []string, err error) {
-	source, err := os.ReadFile(path)
+	source, err := readRuleFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the rule file: %w", err)
 	}

@@ -136,7 +136,8 @@ func (f File[T]) format(value *T) ([]byte, error) {
 
 // WriteFile replaces a private file. Readers see the old text or the new one, even after a crash.
 func WriteFile(path string, text []byte) error {
-	temporary, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	removeLeftovers(filepath.Dir(path))
+	temporary, err := os.CreateTemp(filepath.Dir(path), temporaryPrefix+"*")
 	if err != nil {
 		return err
 	}

@@ -21,8 +21,9 @@ import (
 )
 
 const (
-	maxBytes = 64 << 20 // Claude Code keeps its history in the same file
-	maxDepth = 1000
+	maxBytes  = 64 << 20 // Claude Code keeps its history in the same file
+	maxValues = 1_000_000
+	maxDepth  = 1000
 )
 
 // A Document is a parsed file of JSON with comments.
@@ -70,8 +71,8 @@ func Parse(path string, content []byte) (*Document, error) {
 			return nil, d.errorAt(i, "this is not UTF-8 text; save the file as UTF-8")
 		}
 	}
-	if offset := tooDeep(d.Text); offset >= 0 {
-		return nil, d.errorAt(offset, "this is nested more than %d deep; flatten it", maxDepth)
+	if err := d.checkBounds(); err != nil {
+		return nil, err
 	}
 	root, err := hujson.Parse([]byte(d.Text + "\n")) // a last comment needs its line to end
 	switch {
@@ -86,9 +87,9 @@ func Parse(path string, content []byte) (*Document, error) {
 	return d, nil
 }
 
-// tooDeep returns where the nesting would overflow the parser's stack, or -1.
-func tooDeep(text string) int {
-	depth, closer := 0, ""
+// checkBounds refuses what would overflow the parser's stack, or take it gigabytes.
+func (d *Document) checkBounds() error {
+	text, depth, values, closer := d.Text, 0, 0, ""
 	for i := 0; i < len(text); i++ {
 		switch rest := text[i:]; {
 		case closer == `"` && rest[0] == '\\':
@@ -106,12 +107,19 @@ func tooDeep(text string) int {
 		case rest[0] == ']' || rest[0] == '}':
 			depth--
 		case rest[0] == '[' || rest[0] == '{':
-			if depth++; depth > maxDepth {
-				return i
-			}
+			depth++
+			values++
+		case rest[0] == ',':
+			values++
+		}
+		if depth > maxDepth {
+			return d.errorAt(i, "this is nested more than %d deep; flatten it", maxDepth)
+		}
+		if values > maxValues {
+			return d.errorAt(i, "the file has more than %d values up to here; move large data into a policy's data file", maxValues)
 		}
 	}
-	return -1
+	return nil
 }
 
 var parserError = lazyregexp.New(`(?s)^hujson: line (\d+), column (\d+): (.*)`)
