@@ -31,7 +31,7 @@ func TestFactsAreOneObjectAboutOneMessage(t *testing.T) {
 	}
 	p = load(t, guest{Pages: 20, Filter: i32().Then(theMessage).Op(wasm.Call, wasmtest.Facts).I32(pass)}, plugins.Options{})
 	for facts, want := range map[string]string{
-		` {"risk": 9007199254740993}`: "", `[1]`: "one JSON object", `{"a":1,"a":2}`: "each key once", `{"a":1}{}`: "one JSON object",
+		`{"risk": 9007199254740993}`: "", `[1]`: "one JSON object", `{"a":1,"a":2}`: "each key once", `{"a":1}{}`: "one JSON object",
 		`{"a":1},"other":{"a":1}`: "one JSON object", "{\"a\":\"\xff\"}": "UTF-8", ``: "one JSON object",
 		`{"a":"` + strings.Repeat("x", 1<<20) + `"}`:                        "the most is 1048576",
 		`{"a":` + strings.Repeat("[", 100) + strings.Repeat("]", 100) + `}`: "100 deep",

@@ -74,7 +74,10 @@ func TestDecideChecksTheInput(t *testing.T) {
 		{"no arguments to scan", policy.Call, onSecrets, fields{}, "input.arguments is missing"},
 		{"no outcome to scan", policy.Result, onSecrets, fields{"arguments": `{}`}, "input.result and input.error are both missing"},
 		{"text after the arguments", policy.Call, onSecrets, fields{"arguments": `{},"more":"TOKEN"`}, "input.arguments is not valid JSON"},
+		{"missing facts", policy.Call, `input.facts.pii.found`, fields{"arguments": `{}`}, "input.facts is missing"},
+		{"facts that are no object", policy.Call, `input.facts.pii.found`, fields{"facts": `{"pii":true}`}, `input.facts["pii"] has the wrong type (boolean)`},
 
+		{"no facts stated", policy.Call, `input.facts.pii.found`, fields{"facts": `{}`}, ""},
 		{"only what is read", policy.Call, onHint, fields{"tool": ` {"destructive": false}`}, ""},
 		{"unread null", policy.Call, onPath, fields{"arguments": `{}`, "server": `{"command":null}`}, ""},
 		{"any names in arguments", policy.Call, onPath, fields{"arguments": `{"args":1}`}, ""},

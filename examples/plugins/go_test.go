@@ -2,6 +2,7 @@ package plugins_test
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -100,6 +101,11 @@ func BenchmarkGo(b *testing.B) {
 	pseudonym := buildGo(b, "pseudonym").start(b, `{}`, "call", "result", "message")
 	benchmark(b, "pseudonym/200B", pseudonym, onResult, small)
 	benchmark(b, "pseudonym/1MiB-a-hit-per-KiB", pseudonym, onResult, result(fill(strings.Repeat(prose, 15)+"ada@example.com ", 1<<20)))
+	var distinct strings.Builder
+	for i := 0; distinct.Len() < 1<<20; i++ {
+		fmt.Fprintf(&distinct, "user%d@example.com ", i)
+	}
+	benchmark(b, "pseudonym/1MiB-all-hits", pseudonym, onResult, result(distinct.String()))
 
 	redact := buildGo(b, "redact").start(b, `{}`, "result")
 	benchmark(b, "redact/200B", redact, onResult, small)

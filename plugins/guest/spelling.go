@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"iter"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -78,17 +79,28 @@ func unescape(spelt string) string {
 // keeps the bytes of those parts that an edit left alone.
 type spelling struct {
 	escapes map[rune]string
-	ascii   [utf8.RuneSelf]bool // whether escapes has it, to spare most look-ups
+	special [256]byte // 1 for each byte that may not stand for itself, to spare most look-ups
 }
 
+// alwaysSpecial is spelling.special for a string without escapes.
+var alwaysSpecial = func() (special [256]byte) {
+	for c := range special {
+		if c < ' ' || c >= utf8.RuneSelf || c == '"' || c == '\\' {
+			special[c] = 1
+		}
+	}
+	return special
+}()
+
 func spellingOf(spelt string) *spelling {
-	s := &spelling{escapes: map[rune]string{}}
+	s := &spelling{escapes: map[rune]string{}, special: alwaysSpecial}
+	var seen [utf8.RuneSelf]bool
 	for escape, r := range escapes(spelt) {
 		if r < utf8.RuneSelf {
-			if s.ascii[r] {
+			if seen[r] {
 				continue
 			}
-			s.ascii[r] = true
+			seen[r], s.special[r] = true, 1
 		}
 		s.escapes[r] = spelt[escape.start:escape.end]
 	}
@@ -98,18 +110,32 @@ func spellingOf(spelt string) *spelling {
 // write writes text as the inside of a JSON string.
 func (s *spelling) write(w *strings.Builder, text string) {
 	copied := 0
-	for i, r := range text {
-		if r >= ' ' && r < utf8.RuneSelf && r != '"' && r != '\\' && !s.ascii[r] {
-			continue
-		}
+	for i := s.nextSpecial(text, 0); i < len(text); {
+		r, size := utf8.DecodeRuneInString(text[i:])
 		if escape := s.escape(r); escape != "" {
 			w.WriteString(text[copied:i])
 			w.WriteString(escape)
-			_, size := utf8.DecodeRuneInString(text[i:])
 			copied = i + size
 		}
+		i = s.nextSpecial(text, i+size)
 	}
 	w.WriteString(text[copied:])
+}
+
+// nextSpecial takes eight bytes at a time, since each turn of a loop is dear in wasm.
+func (s *spelling) nextSpecial(text string, i int) int {
+	is := &s.special
+	for ; len(text)-i >= 8; i += 8 {
+		t := text[i : i+8]
+		found := is[t[0]] | is[t[1]]<<1 | is[t[2]]<<2 | is[t[3]]<<3 | is[t[4]]<<4 | is[t[5]]<<5 | is[t[6]]<<6 | is[t[7]]<<7
+		if found != 0 {
+			return i + bits.TrailingZeros8(found)
+		}
+	}
+	for i < len(text) && is[text[i]] == 0 {
+		i++
+	}
+	return i
 }
 
 // escape returns "" for a character that stands for itself.

@@ -28,10 +28,10 @@ func addresses(text string) iter.Seq2[int, int] {
 			if at < searched {
 				continue
 			}
-			start := covered + len(strings.TrimRightFunc(text[covered:at], isOneOf("._%+-'")))
+			start := covered + len(strings.TrimRightFunc(text[covered:at], inLocalPart))
 			start += escapeAt(text, start, at)
 			start = at - len(strings.TrimLeft(text[start:at], ".'"))
-			searched = len(text) - len(strings.TrimLeftFunc(text[at:], isOneOf("._-@")))
+			searched = len(text) - len(strings.TrimLeftFunc(text[at:], inDomain))
 			end := at + len(strings.TrimRight(text[at:searched], "._-@"))
 			if !isAddress(text[start:end]) {
 				continue
@@ -57,12 +57,16 @@ func isAddress(word string) bool {
 	return false
 }
 
+var inLocalPart, inDomain = isOneOf("._%+-'"), isOneOf("._-@")
+
 // isOneOf also accepts letters and digits, except in East Asian scripts, which put no
 // space around an address.
 func isOneOf(punctuation string) func(rune) bool {
-	return func(r rune) bool {
-		return r < 0x2000 && (unicode.IsLetter(r) || unicode.IsDigit(r)) || strings.ContainsRune(punctuation, r)
+	var accepts [0x2000]bool
+	for r := range rune(len(accepts)) {
+		accepts[r] = unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(punctuation, r)
 	}
+	return func(r rune) bool { return int(r) < len(accepts) && accepts[r] }
 }
 
 // escapeAt returns how many bytes from start on belong to an escape before an address. A

@@ -30,11 +30,7 @@ func rewriteKeys(raw string, edit func(string) string) string {
 			continue
 		}
 		start := i
-		for i++; raw[i] != '"'; i++ {
-			if raw[i] == '\\' {
-				i++
-			}
-		}
+		i = closingQuote(raw, start)
 		spelt := raw[start : i+1]
 		isKey := strings.HasPrefix(strings.TrimLeft(raw[i+1:], " \t\r\n"), ":")
 		var key string
@@ -52,4 +48,14 @@ func rewriteKeys(raw string, edit func(string) string) string {
 		return raw
 	}
 	return edited.String() + raw[copied:]
+}
+
+// closingQuote returns the offset of the quote that ends the string at start.
+func closingQuote(raw string, start int) int {
+	for i := start + 1; ; i++ {
+		i += strings.IndexByte(raw[i:], '"') // a message is valid JSON, so there is one
+		if backslashes := i - len(strings.TrimRight(raw[:i], `\`)); backslashes%2 == 0 {
+			return i
+		}
+	}
 }

@@ -20,10 +20,13 @@ func init() {
 
 func main() {}
 
+// A pseudonym is the tag of a marker between these.
 const (
+	prefix = "REDACTED%3Aplugin.person%3A"
 	domain = "@pseudonym.invalid"
-	// length is that of every pseudonym.
-	length = len("REDACTED%3Aplugin.person%3A0123456789abcdef" + domain)
+
+	tagLength = 16
+	length    = len(prefix) + tagLength + len(domain)
 )
 
 func filter(_ struct{}, m guest.Message) guest.Verdict {
@@ -60,13 +63,13 @@ func hide(text string) string {
 func pseudonymOf(address string) string {
 	for attempt := 0; ; attempt++ { // two addresses may, rarely, have one marker
 		marker := guest.Marker("person", strconv.Itoa(attempt)+" "+address)
-		pseudonym := strings.ReplaceAll(strings.Trim(marker, "[]"), ":", "%3A") + domain
-		switch addressOf(pseudonym) {
+		tag := marker[len(marker)-len("]")-tagLength:][:tagLength]
+		switch guest.State(tag) {
 		case "":
-			guest.SetState(key(pseudonym), address)
-			return pseudonym
+			guest.SetState(tag, address)
+			fallthrough
 		case address:
-			return pseudonym
+			return prefix + tag + domain
 		}
 	}
 }
@@ -74,13 +77,11 @@ func pseudonymOf(address string) string {
 // addressOf returns the address behind a pseudonym, or "". The table is in the plugin's
 // state: a variable would be lost with the instance, and differ from server to server.
 func addressOf(pseudonym string) string {
-	if len(pseudonym) != length {
+	if len(pseudonym) != length || !strings.EqualFold(pseudonym[:len(prefix)], prefix) || !strings.EqualFold(pseudonym[length-len(domain):], domain) {
 		return ""
 	}
-	return guest.State(key(pseudonym))
+	return guest.State(strings.ToLower(pseudonym[len(prefix):][:tagLength]))
 }
-
-func key(pseudonym string) string { return strings.ToLower(pseudonym) }
 
 type restorer struct {
 	unknown bool // it has met a pseudonym that it cannot restore

@@ -60,7 +60,7 @@ func TestOnlyThisSessionsPseudonymsAreRestored(t *testing.T) {
 func TestTwoAddressesNeverShareAPseudonym(t *testing.T) {
 	guest.NewTest("")
 	taken := pseudonymOf(ada)
-	guest.SetState(key(taken), bob) // as if their markers were equal
+	guest.SetState(taken[len(prefix):][:tagLength], bob) // as if their markers were equal
 	if got := pseudonymOf(ada); addressOf(got) != ada || addressOf(taken) != bob {
 		t.Errorf("%s stands for %s", got, addressOf(got))
 	}

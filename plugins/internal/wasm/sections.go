@@ -6,7 +6,7 @@ import "fmt"
 const (
 	MaxTableElements = 1 << 20
 	maxTables        = 64
-	maxDeclared      = 1 << 20 // of types, imports, functions and exports, each
+	maxDeclared      = 1 << 18 // of types, imports, functions and exports, each
 	maxArity         = 1000
 	maxLocals        = 50_000
 	maxModuleLocals  = 1 << 23
