@@ -71,12 +71,8 @@ Exit status: 1 if files or network is missing, since no server can be confined t
 }
 
 func checkSandbox() sandboxReport {
-	report := sandboxReport{System: "this system", Usable: true}
-	for _, boundary := range sandbox.Boundaries() {
-		finding := struct {
-			Boundary sandbox.Boundary
-			Missing  error
-		}{boundary, sandbox.Missing(boundary)}
+	report := sandboxReport{System: sandbox.Describe(), Usable: true}
+	for _, finding := range sandbox.Check() {
 		b := boundaryReport{Name: finding.Boundary, Holds: finding.Missing == nil}
 		b.Required = b.Name == sandbox.Files || b.Name == sandbox.Network
 		if !b.Holds {

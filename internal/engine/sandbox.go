@@ -31,6 +31,7 @@ type confinement struct {
 	gateway *egress.Gateway
 	sandbox *sandbox.Sandbox
 	record  *suggest.Recorder // of what it lacks grants for; nil until it starts
+	adviser suggest.Adviser
 }
 
 // A sandboxError says why a server cannot be confined as it was asked to be.
@@ -56,7 +57,7 @@ func (d *dialer) prepareSandbox(ctx context.Context, executable string) (_ *conf
 	}
 	c.sandbox, err = sandbox.Prepare(sandbox.Spec{
 		Learn: c.learns(), Read: slices.Concat(server.Sandbox.Read, c.gateway.Files()), Write: server.Sandbox.Write,
-		Private: private, Hidden: privateFiles(), Gateway: c.gateway, Report: c.reportAccess,
+		Private: private, Hidden: d.engine.hiddenFiles(), Gateway: c.gateway, Report: c.reportAccess,
 	}, proctree.Command{Path: executable, Args: c.gateway.Command(), Env: c.gateway.Environ(), Dir: server.Dir})
 	if err != nil {
 		return nil, errors.Join(err, c.close())
@@ -85,6 +86,15 @@ func (d *dialer) newGateway(ctx context.Context, c *confinement) (*egress.Gatewa
 		options.Secrets = append(options.Secrets, secret)
 	}
 	return egress.New(options)
+}
+
+// hiddenFiles are those that no grant reaches.
+func (e *Engine) hiddenFiles() []string {
+	hidden := append(privateFiles(), e.endpointFiles()...)
+	for i, path := range hidden {
+		hidden[i], _ = filepath.Abs(path) // without a working folder, the sandbox is not prepared
+	}
+	return hidden
 }
 
 // privateFolder holds a server's home. It outlasts a new version in the command. No two
@@ -173,30 +183,33 @@ func (c *confinement) judge(ctx context.Context, r egress.Request) egress.Verdic
 }
 
 func (c *confinement) reportConnection(e egress.Event) {
-	c.note(suggest.Net, e.Grant)
-	c.guard.Denied(guard.Denial{
+	c.report(suggest.Net, guard.Denial{
 		Action: "connect to", Target: e.Target(), Reason: e.Reason, Flag: "--sandbox-net", Grant: e.Grant, Routine: e.Outcome == egress.Closed,
 	})
 }
 
 func (c *confinement) reportAccess(a sandbox.Access) {
-	denial := guard.Denial{Action: string(a.Kind), Target: a.Path, Flag: "--sandbox-write", Grant: a.Grant}
-	needed := suggest.Write
+	needed, denial := suggest.Write, guard.Denial{Action: string(a.Kind), Target: a.Path, Flag: "--sandbox-write", Grant: a.Grant}
 	switch a.Kind {
 	case sandbox.Read:
-		denial.Flag, needed = "--sandbox-read", suggest.Read
+		needed, denial.Flag = suggest.Read, "--sandbox-read"
 	case sandbox.Socket:
 		denial.Action = "connect to"
 	}
-	c.note(needed, a.Grant)
-	c.guard.Denied(denial)
+	if a.Grant == "" {
+		denial.Objection = "no narrow one would allow that"
+	}
+	c.report(needed, denial)
 }
 
-// note records a grant for "sandbox suggest", unless a secret would be stored with it.
-func (c *confinement) note(kind suggest.Kind, grant string) {
-	if grant != "" && c.guard.Mask(grant) == grant {
-		c.record.Add(kind, grant)
+// report records the grant for "sandbox suggest", unless a secret would be stored with it. The
+// denial does not propose a grant that a suggestion would withhold.
+func (c *confinement) report(needed suggest.Kind, denial guard.Denial) {
+	if denial.Grant != "" && c.guard.Mask(denial.Grant) == denial.Grant {
+		c.record.Add(needed, denial.Grant)
+		denial.Objection = c.adviser.Objection(needed, denial.Grant)
 	}
+	c.guard.Denied(denial)
 }
 
 // checkSandboxes has the library hold its policies, now and at each reload, to the servers' sandboxes.

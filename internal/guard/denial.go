@@ -29,6 +29,7 @@ type Denial struct {
 	Reason string // empty if it is just not granted
 	// Flag with the value Grant would allow it. Grant is empty if nothing would.
 	Flag, Grant string
+	Objection   string // why no grant is to be proposed, if there is such a reason
 	// Routine is set if it is of interest only to a call that fails.
 	Routine bool
 }
@@ -98,6 +99,9 @@ func (g *Guard) describeDenial(d Denial, tools []string, learns bool, mask func(
 	}
 	if d.Reason != "" {
 		text += ": " + shown(d.Reason, maxReason)
+	}
+	if d.Objection != "" {
+		return text + "; no grant is suggested, as " + d.Objection
 	}
 	// A grant that had to be masked or cut would not work.
 	if grant := withTilde(d.Grant); grant != "" && shown(grant, maxTarget) == grant {
