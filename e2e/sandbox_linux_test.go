@@ -219,7 +219,11 @@ func testMergedServersHaveOwnSandboxes(t *testing.T) {
 		c.do("c__write", out).wantText(t, "written")
 		c.do("a__expand", errand{Text: "$OWN,$STRAY"}).wantText(t, "[named,]")
 		c.do("c__expand", errand{Text: "$OWN,$STRAY"}).wantText(t, "[,inherited]")
-		c.do("b__read", errand{Path: strings.Trim(c.do("a__expand", errand{Text: "$HOME"}).text(), "[]")}).wantFailure(t, "permission denied")
+		inHomeOfA := errand{Path: strings.Trim(c.do("a__expand", errand{Text: "$HOME/file"}).text(), "[]")}
+		c.do("a__write", inHomeOfA).wantText(t, "written")
+		c.do("b__read", inHomeOfA).wantFailure(t, "permission denied")
+		c.do("c__read", inHomeOfA).wantFailure(t, "reaches mcphost's own")
+		c.do("a__read", errand{Path: inHomeOfA.Path + "/../../../../key.json"}).wantFailure(t, "reaches mcphost's own")
 		tree := descendants(t, c.cmd.Process.Pid)
 		c.finish()
 		wantGone(t, tree)

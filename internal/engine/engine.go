@@ -263,6 +263,7 @@ func (e *Engine) loadRules(ctx context.Context) error {
 			options.Gateway = &e.gateway.shared
 		}
 		options.Observers, options.PrivateFiles, options.LoadedFiles = observers, private, loaded
+		options.SandboxFolder = sandboxFolder(&server)
 		rules, err := guard.Load(ctx, server, options)
 		if err != nil {
 			return err

@@ -114,6 +114,19 @@ func privateFolder(server *config.Server, caller wire.Caller) (string, error) {
 	return filepath.Abs(filepath.Join(folder, "homes", state.Digest(owner...)[:20]))
 }
 
+// sandboxFolder holds the files that a server makes for itself, and which its calls may name.
+// Where the kernel keeps the homes apart, that is the folder of all, since each caller has one.
+func sandboxFolder(server *config.Server) string {
+	if !server.Sandboxed() {
+		return ""
+	}
+	folder, err := privateFolder(server, wire.Caller{})
+	if err == nil && server.Sandbox.Mode == config.SandboxOn {
+		return filepath.Dir(folder)
+	}
+	return folder
+}
+
 func (c *confinement) learns() bool { return c.mode == config.SandboxLearn }
 
 // describe returns nil for a nil confinement.
@@ -198,6 +211,9 @@ func (c *confinement) reportAccess(a sandbox.Access) {
 	}
 	if a.Grant == "" {
 		denial.Objection = "no narrow one would allow that"
+		if c.guard.Mask(a.Path) == a.Path {
+			c.record.Add(needed, a.Path) // so that a suggestion can say what it leaves out
+		}
 	}
 	c.report(needed, denial)
 }

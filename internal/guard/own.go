@@ -21,7 +21,7 @@ func newOwnFiles(ctx context.Context, server config.Server, o Options) *ownfiles
 	if server.AllowOwnFiles || o.Own || server.Remote != nil && !isLoopback(server.Remote.URL) {
 		return nil
 	}
-	options := ownfiles.Options{Private: o.PrivateFiles, Loaded: o.LoadedFiles, Env: server.Env}
+	options := ownfiles.Options{Private: o.PrivateFiles, Loaded: o.LoadedFiles, Open: o.SandboxFolder, Env: server.Env}
 	if folder, err := filepath.Abs(server.Dir); err == nil {
 		options.Bases = append(options.Bases, folder)
 	}

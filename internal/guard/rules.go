@@ -46,6 +46,8 @@ type Options struct {
 
 	// No call may name PrivateFiles, or change LoadedFiles.
 	PrivateFiles, LoadedFiles []string
+	// SandboxFolder lies among PrivateFiles, and calls may name what is in it.
+	SandboxFolder string
 
 	// Own marks the built-in server of a merged endpoint, which has no pins or launch.
 	Own bool

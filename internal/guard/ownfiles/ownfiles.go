@@ -21,6 +21,7 @@ import (
 type Options struct {
 	Private []string // files and folders that no call may name
 	Loaded  []string // files, and folders of policies, that no call may change
+	Open    string   // a folder inside a private one that calls may name; may be empty
 
 	Bases []string // the folders in which a relative path may start
 	Env   []string // the server's environment
@@ -29,6 +30,7 @@ type Options struct {
 // A Set is the files of some Options. It is safe for concurrent use.
 type Set struct {
 	places    []place
+	open      [][]string // the names of each spelling of Options.Open
 	bases     []string
 	variables map[string]string
 
@@ -53,6 +55,11 @@ func New(ctx context.Context, o Options) *Set {
 	}
 	if home, err := os.UserHomeDir(); err == nil && s.variables["HOME"] == "" {
 		s.variables["HOME"] = home
+	}
+	if o.Open != "" {
+		for _, spelling := range withReadings(ctx, o.Open) {
+			s.open = append(s.open, targets.Names(spelling))
+		}
 	}
 	for i, file := range slices.Concat(o.Private, o.Loaded) {
 		file, _ = filepath.Abs(file) // it fails only without a working folder, when no relative path loads
@@ -128,6 +135,9 @@ func (s *Set) Check(ctx context.Context, call Call) *Finding {
 	for i, p := range c.paths {
 		for _, spelling := range c.spellings[i] {
 			names, isAbsolute := targets.Names(spelling), targets.IsAbsolute(spelling)
+			if isAbsolute && s.isOpen(names) {
+				continue
+			}
 			for _, place := range s.places {
 				if isAbsolute && c.hits(place, i, names) || !isAbsolute && place.private && place.endIsIn(names, p.Problem == targets.RunTime) {
 					return &Finding{p.Source, place.private}
@@ -136,6 +146,12 @@ func (s *Set) Check(ctx context.Context, call Call) *Finding {
 		}
 	}
 	return nil
+}
+
+func (s *Set) isOpen(names []string) bool {
+	return slices.ContainsFunc(s.open, func(folder []string) bool {
+		return len(names) > len(folder) && slices.Equal(names[:len(folder)], folder)
+	})
 }
 
 // spell finds the spellings of each path, in the folders that the call has entered by then.
