@@ -11,7 +11,7 @@ var (
 	probed = []string{
 		"/dev/tty", "/dev/dri", "/dev/log", "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/proc", "/sys",
 		"/etc/machine-id", "/var/lib/dbus", "/run/dbus", "/run/udev", "/run/systemd/userdb", "/run/systemd/journal", "/var/lib/sss",
-		"/var/cache/fontconfig", "/etc/udev", "/etc/selinux",
+		"/var/cache/fontconfig", "/etc/udev", "/etc/selinux", "/usr/lib/chromium/extensions",
 	}
 	// homeCaches is what programs make for themselves under HOME, and so in the private home.
 	homeCaches = []string{
@@ -46,7 +46,7 @@ func (s *Sandbox) routine() routine {
 func (r routine) includes(kind Kind, path string) bool {
 	name, isInHome := strings.CutPrefix(path, r.userHome+"/")
 	switch {
-	case withinAny(path, probed), r.hasSharedMemory && within(path, "/dev/shm"):
+	case withinAny(path, probed), strings.HasPrefix(path, "/tmp/hsperfdata_"), r.hasSharedMemory && within(path, "/dev/shm"):
 		return true
 	case isInHome && withinAny(name, homeCaches):
 		return !slices.ContainsFunc(browsers, func(browser string) bool { return kind == Read && strings.HasPrefix(name, browser) })
