@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"crypto/rand"
 	"net/http"
 	"slices"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 )
 
 // This file is the era that began with 2026-07-28. One caller may have many clients, whose
-// ids and progress tokens collide, so each request is given a number that serves as both.
+// ids and progress tokens collide, so each request is given a number, and a token if need be.
 
 const metaLogLevel = "io.modelcontextprotocol/logLevel"
 
@@ -73,8 +74,9 @@ func (s *session) submitRenumbered(x *exchange, m *wire.Message, out *stream) *p
 	req.sentAs = wire.ParseValue(number).ID()
 	edits := []wire.Edit{m.Root.Get("id").Replace(number)}
 	if req.token.Valid() {
-		req.tokenSentAs = req.sentAs
-		edits = append(edits, m.Params.Get("_meta").Get("progressToken").Replace(number))
+		release := s.reserveToken(req)
+		defer release()
+		edits = append(edits, m.Params.Get("_meta").Get("progressToken").Replace(req.tokenSentAs.JSON()))
 	}
 	req.logLevel = slices.Index(logLevels, m.Params.Get("_meta").Get(metaLogLevel).Text())
 	sent := m.Edited(edits...)
@@ -82,6 +84,25 @@ func (s *session) submitRenumbered(x *exchange, m *wire.Message, out *stream) *p
 		return badRequest(wire.CodeInvalidRequest, "the message was refused because %v", sent.Fault)
 	}
 	return s.submit(x, wire.Packet{Messages: []*wire.Message{sent}, Raw: sent.Raw(), Size: sent.Stats.Bytes}, out, []*request{req})
+}
+
+// reserveToken gives a request another progress token if its own is in use. release undoes
+// that, unless the request has been entered by then.
+func (s *session) reserveToken(req *request) (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.progress[req.token.Key()] != nil {
+		req.tokenSentAs = wire.StringID(rand.Text())
+	}
+	key := req.tokenSentAs.Key()
+	s.progress[key] = req
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.progress[key] == req && s.requests[req.sentAs.Key()] != req {
+			delete(s.progress, key)
+		}
+	}
 }
 
 // restoreAnswer returns a response as its client is to get it, and the HTTP status for it.
