@@ -9,6 +9,7 @@ before:
     - go test -trimpath -count=1 ./cmd/mcphost -run ^TestManual$ -manual ../../build
     - .ci/notices build/NOTICES.txt
     - .ci/example-plugins build/plugins
+    - .ci/plugin-notices build/plugins/NOTICES-plugins.txt
 
 builds:
   - main: ./cmd/mcphost
@@ -55,9 +56,9 @@ nfpms:
 
 checksum:
   name_template: checksums.txt
-  extra_files: [{ glob: build/plugins/*.wasm }]
+  extra_files: [{ glob: build/plugins/* }]
 
 release:
   draft: true
   prerelease: auto
-  extra_files: [{ glob: build/plugins/*.wasm }]
+  extra_files: [{ glob: build/plugins/* }]

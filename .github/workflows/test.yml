@@ -43,4 +43,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version: 1.26.x
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          init-shell: none
       - run: .ci/run
