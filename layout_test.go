@@ -21,7 +21,7 @@ var layers = []string{
 	"internal/state/approval internal/guard/summary internal/guard/filter internal/state/pin internal/guard/redact",
 	"internal/state/audit internal/transport/credentials",
 	"internal/mux internal/transport/serve internal/transport/remote cmd/mcphost/internal/install internal/state/recording internal/state/status",
-	"internal/config",
+	"internal/config internal/telemetry",
 	"cmd/mcphost/internal/fetch cmd/mcphost/internal/scaffold cmd/mcphost/internal/scaffold/starter examples/plugins/approve examples/plugins/budget examples/plugins/pseudonym examples/plugins/redact",
 	"plugins internal/state/postgres internal/transport/sandbox internal/transport/sandbox/suggest internal/opa internal/guard/catalog internal/config/limits internal/secrets internal/guard/history internal/guard/ownfiles internal/transport/stdio internal/transport/local",
 	"internal/config/dialect internal/transport/mirror internal/transport/sandbox/egress internal/targets internal/mcptest",

@@ -28,6 +28,7 @@ var rows = []row{
 	{"rules", (*bench).fifteenRules},
 	{"unread", (*bench).unreadResult},
 	{"parallel", (*bench).throughput},
+	{"observed", (*bench).observedCall},
 	{"start", (*bench).startUp},
 	{"idle", (*bench).idleMemory},
 	{"peak", (*bench).peakMemory},

@@ -285,16 +285,30 @@ func TestFleetGuide(t *testing.T) {
 	wantRefused("delete_note", "notes may not be deleted")
 	service.setLogsDown(false)
 
-	buildWithOPA(t, folder, "r2", "package mcphost.call\n\ndeny contains \"notes may not be read\" if input.tool.name == \"read_note\"\n")
+	guide.follow("Try a change in shadow")
+	for i, c := range clients {
+		eventually(t, "a shadow verdict", func() bool {
+			if text := c.callTool("read_note", object{"name": token}).text(); strings.Contains(text, "notes may not be read") {
+				t.Fatalf("the candidate is enforced: %s", text)
+			}
+			return strings.Contains(inHome(t, homes[i], "policy", "shadow"), "the call of read_note")
+		})
+	}
+	guide.follow("Review it, and promote it", "MCPHOST_HOME="+homes[1])
 	service.awaitStatus(t, laptops, "r2", "")
 	wantRefused("read_note", "notes may not be read")
+
+	guide.shell("echo junk > junk && mv junk next.tar.gz")
+	buildWithOPA(t, folder, "r3", "package mcphost.call\n\ndeny contains \"notes are closed\" if input.tool.name == \"read_note\"\n")
+	service.awaitStatus(t, laptops, "r3", "")
+	wantRefused("read_note", "notes are closed")
 
 	for _, home := range homes {
 		service.awaitDecisions(t, home)
 	}
 	service.mu.Lock()
 	defer service.mu.Unlock()
-	for _, want := range []string{`"path":"mcphost/call"`, `live.tar.gz":{"revision":"r2"}`, `"fleet":"laptops"`, `"reasons":["notes may not be read"]`} {
+	for _, want := range []string{`"path":"mcphost/call"`, `live.tar.gz":{"revision":"r2"}`, `"path":"mcphost/shadow"`, `next.tar.gz":{"revision":"r2"}`, `"fleet":"laptops"`, `"reasons":["notes may not be read"]`} {
 		if !strings.Contains(service.received.String(), want) {
 			t.Errorf("no report has %s", want)
 		}

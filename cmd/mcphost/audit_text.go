@@ -35,7 +35,7 @@ func describeAuditEntry(e audit.Entry) string {
 	if e.FullArguments != "" {
 		lines = append(lines, indent+oplog.Visible(e.FullArguments))
 	}
-	for _, reason := range e.Reasons {
+	for _, reason := range slices.Concat(e.Reasons, shadowLines(e.Shadow)) {
 		lines = append(lines, indent+"- "+oplog.Visible(reason))
 	}
 	return strings.Join(lines, "\n") + "\n"

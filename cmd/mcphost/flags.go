@@ -59,6 +59,8 @@ func addServerFlags(cmd *cobra.Command) *serverFlags {
 	flags.StringVar(&f.Record, "record", "", "append all traffic, masked, to `FILE`, for \"mcphost policy replay\"")
 	flags.StringVar(&f.Session, "session", "", "share the labels that policies set with every other mcphost that is given this `NAME`")
 	flags.BoolVar(&f.DryRun, "dry-run", false, "log what policies and plugins would refuse, and let it pass; limits still hold")
+	flags.StringArrayVar(&f.Shadow, "shadow", nil, "try the policy `SOURCE` in the place of the enforced ones, and only report where it differs (repeatable)")
+	flags.StringVar(&f.OTLP, "otlp", "", "send traces and metrics to the OpenTelemetry collector at `URL`")
 	flags.StringArrayVar(&f.limits, "limit", nil, "change a limit by `NAME=VALUE`, such as message_bytes=16MiB, call_timeout=30s or nodes=off (repeatable)")
 	flags.StringVar(&f.LimitPreset, "limit-preset", "", "start from the limits of a `PRESET`; \"strict\" is for a server that you do not trust")
 	flags.StringVar(&f.Name, "name", "", "call the server `NAME` in policies and logs (default: from its command)")
@@ -74,6 +76,8 @@ func addServerFlags(cmd *cobra.Command) *serverFlags {
 		"redact":       cobra.FixedCompletions([]string{"on", "off"}, cobra.ShellCompDirectiveNoFileComp),
 		"pins":         cobra.FixedCompletions([]string{"warn", "enforce", "off"}, cobra.ShellCompDirectiveNoFileComp),
 		"transport":    cobra.FixedCompletions([]string{"http", "sse"}, cobra.ShellCompDirectiveNoFileComp),
+		"shadow":       completePolicy,
+		"otlp":         cobra.NoFileCompletions,
 		"redact-skip":  cobra.NoFileCompletions,
 		"server":       cobra.NoFileCompletions,
 		"url":          cobra.NoFileCompletions,

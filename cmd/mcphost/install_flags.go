@@ -72,7 +72,7 @@ func absoluteValue(flag *pflag.Flag, value string) (string, error) {
 		}
 		path, err := filepath.Abs(config.ExpandHome(spec.Path))
 		return path + strings.TrimPrefix(value, spec.Path), err
-	case value == "", flag.Name == "audit" && value == "off", placeholder == "SOURCE" && strings.HasPrefix(value, "builtin:"):
+	case value == "", flag.Name == "audit" && value == "off", placeholder == "SOURCE" && (strings.HasPrefix(value, "builtin:") || config.IsURL(value)):
 	case placeholder == "PATH" && strings.HasPrefix(value, "${"): // the client or mcphost expands it at each start
 	case placeholder == "FILE", placeholder == "SOURCE", placeholder == "PATH":
 		return filepath.Abs(config.ExpandHome(value))

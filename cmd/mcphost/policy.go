@@ -18,6 +18,7 @@ func policyCommand() *cobra.Command {
 		policyCheckCommand(),
 		policyTestCommand(),
 		policyReplayCommand(),
+		policyShadowCommand(),
 		policyBuildCommand(),
 	)
 }

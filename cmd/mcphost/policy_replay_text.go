@@ -10,11 +10,12 @@ import (
 
 const maxChangesShown = 50
 
-func describeComparison(c *recording.Comparison) string {
+// describeChanges lists the changes by server and tool, with an empty line after them.
+func describeChanges(c *recording.Comparison) string {
 	var text strings.Builder
 	shown := c.Changes[:min(len(c.Changes), maxChangesShown)]
 	for _, change := range shown {
-		fmt.Fprintf(&text, "%s: %s, %s (%s)\n", cell(change.Server), describeSubject(change), counted(change.Count, "time"), describeLines(change))
+		fmt.Fprintf(&text, "%s: %s, %s%s\n", cell(change.Server), describeSubject(change), counted(change.Count, "time"), describeLines(change))
 		for _, difference := range differences(change.Before, change.After) {
 			fmt.Fprintf(&text, "  %s\n", cell(difference))
 		}
@@ -28,6 +29,12 @@ func describeComparison(c *recording.Comparison) string {
 	if len(shown) > 0 {
 		fmt.Fprintln(&text)
 	}
+	return text.String()
+}
+
+func describeComparison(c *recording.Comparison) string {
+	var text strings.Builder
+	text.WriteString(describeChanges(c))
 	fmt.Fprintf(&text, "Replayed %s, with %s. %s would change.\n", counted(c.Messages, "message"), counted(c.Calls, "call"), counted(c.Changed, "verdict"))
 	if c.Unanswered > 0 {
 		fmt.Fprintf(&text, "%s would now run, with results that could not be judged.\n", counted(c.Unanswered, "refused call"))
@@ -40,6 +47,10 @@ func describeComparison(c *recording.Comparison) string {
 
 func describeSubject(c *recording.Change) string {
 	switch {
+	case c.From == "" && c.Method == "launch":
+		return "the launch"
+	case c.Method == "":
+		return "other messages"
 	case c.Tool != "" && c.From == "client":
 		return "the call of " + cell(c.Tool)
 	case c.Tool != "":
@@ -51,12 +62,14 @@ func describeSubject(c *recording.Change) string {
 func describeLines(c *recording.Change) string {
 	lines := strings.Join(strings.Fields(strings.Trim(fmt.Sprint(c.Lines), "[]")), ", ")
 	switch {
+	case len(c.Lines) == 0:
+		return ""
 	case c.Count == 1:
-		return "line " + lines
+		return " (line " + lines + ")"
 	case c.Count > len(c.Lines):
 		lines += ", …"
 	}
-	return "lines " + lines
+	return " (lines " + lines + ")"
 }
 
 func differences(before, after recording.Verdict) []string {

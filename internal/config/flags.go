@@ -33,6 +33,9 @@ func (f *Flags) check() error {
 	if err := checkOutputFile(f.Record, recordOff); err != nil {
 		return fmt.Errorf("--record: %w", err)
 	}
+	if err := f.checkOTLP(); err != nil {
+		return err
+	}
 	_, err := limits.New(f.LimitPreset, f.Limits)
 	return err
 }
@@ -42,7 +45,7 @@ func (f *Flags) expandHome() {
 	for _, path := range []*string{&f.File, &f.BundleKey, &f.Audit, &f.Record} {
 		*path = ExpandHome(*path)
 	}
-	for _, paths := range []*[]string{&f.Policies, &f.RedactRules} {
+	for _, paths := range []*[]string{&f.Policies, &f.Shadow, &f.RedactRules} {
 		*paths = slices.Clone(*paths)
 		for i, path := range *paths {
 			(*paths)[i] = ExpandHome(path)
@@ -58,6 +61,9 @@ func (f *Flags) rules() scoped {
 	set := &rules{Flags: *f}
 	if f.DryRun {
 		set.dryRun = &f.DryRun
+	}
+	if f.OTLP != "" {
+		set.otlp = &OTLP{URL: f.OTLP}
 	}
 	if f.AllowHTTP {
 		set.allowHTTP = &f.AllowHTTP

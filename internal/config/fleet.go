@@ -71,7 +71,7 @@ func (p *Plan) checkFleet() error {
 		return errors.New(`the decisions for "opa" wait in the audit log, which is off; switch it on, or remove "opa"`)
 	}
 	for _, s := range append([]Server{p.Own}, p.Servers...) {
-		for _, policies := range s.Policies {
+		for _, policies := range s.AllPolicies() {
 			if err := policies.checkURLs(); err != nil {
 				return err
 			}

@@ -84,6 +84,10 @@ func (p *Plan) hold(managed stack) error {
 		p.overrule(`another "opa"`)
 		p.OPA = floor.OPA
 	}
+	if floor.OTLP != nil && p.OTLP != floor.OTLP {
+		p.overrule(`another "otlp"`)
+		p.OTLP = floor.OTLP
+	}
 	if p.BundlePoll > floor.BundlePoll {
 		p.overrule(`a longer "bundle_poll"`)
 		p.BundlePoll = floor.BundlePoll

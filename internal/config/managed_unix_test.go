@@ -22,7 +22,7 @@ func manage(t *testing.T, text string, files ...string) (folder string) {
 func TestManagedRulesCannotBeLoosened(t *testing.T) {
 	const managed = `{"mcphost": {
 		"policies": ["builtin:quota"], "settings": {"calls": 5}, "pins": "enforce", "approve_with": ["client", "page"],
-		"limits": {"call_timeout": "1m"}, "sandbox": {"net": ["a.test"]}, "session": "fleet", "opa": {"url": "https://opa.example.com"}}}`
+		"limits": {"call_timeout": "1m"}, "sandbox": {"net": ["a.test"]}, "session": "fleet", "otlp": "https://otel.example.com", "opa": {"url": "https://opa.example.com"}}}`
 	manage(t, managed)
 	command := []string{"server"}
 	want := load(t, Flags{Command: command})
@@ -45,6 +45,7 @@ func TestManagedRulesCannotBeLoosened(t *testing.T) {
 		"allow_own_files": {file: `{"mcphost": {"allow_own_files": true}}`},
 		"audit_arguments": {file: `{"mcphost": {"audit_arguments": "digest"}}`},
 		"opa":             {file: `{"mcphost": {"opa": {"url": "http://127.0.0.1:1"}}}`},
+		"--otlp":          {flags: Flags{OTLP: "http://127.0.0.1:1"}},
 		"bundle_poll":     {file: `{"mcphost": {"bundle_poll": "9000h"}}`},
 		"by name":         {file: `{"mcpServers": {"server": {"mcphost": {"pins": "warn", "redact": false}}}}`},
 	} {

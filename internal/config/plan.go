@@ -26,6 +26,7 @@ type Flags struct {
 	Transport string   // likewise: http or sse
 
 	Policies  []string
+	Shadow    []string
 	Settings  map[string]json.RawMessage
 	BundleKey string
 	Plugins   []Plugin
@@ -35,6 +36,8 @@ type Flags struct {
 	RedactSkip  []string
 
 	Pins, Audit, Record, Session string
+
+	OTLP string
 
 	LimitPreset string
 	Limits      map[string]string
@@ -70,6 +73,7 @@ type Plan struct {
 
 	Managed    *Managed      // nil unless an administrator's file applies
 	OPA        *OPA          // nil if nothing is reported
+	OTLP       *OTLP         // nil if there is no telemetry
 	BundlePoll time.Duration // between requests for a bundle, and between status reports
 
 	Files []string // the config files that were read
@@ -115,6 +119,7 @@ type Server struct {
 	NoRestart      bool
 
 	Policies []Policies
+	Shadows  []Shadow
 	Plugins  []Plugin
 	Limits   *limits.Set
 	Redact   bool

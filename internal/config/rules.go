@@ -29,6 +29,7 @@ type rules struct {
 	approveWith           []string
 	auditArguments        string        // only at the top of a file
 	opa                   *OPA          // only at the top of a file
+	otlp                  *OTLP         // only at the top of a file
 	bundlePoll            time.Duration // only at the top of a file
 	nameLength            int           // only at the top of a file
 	serve                 *serveRules   // only at the top of a file
@@ -36,8 +37,8 @@ type rules struct {
 
 // The keys of "mcphost": anywhere, at the top of a file only, and in a server only.
 var (
-	sharedKeys = []string{"policies", "settings", "bundle_key", "plugins", "limits", "limit_preset", "redact", "pins", "dry_run", "allow_own_files", "approve_with", "sandbox"}
-	fileKeys   = []string{"redact_rules", "redact_skip", "audit", "audit_arguments", "record", "session", "name_length", "opa", "bundle_poll", "serve"}
+	sharedKeys = []string{"policies", "shadow", "settings", "bundle_key", "plugins", "limits", "limit_preset", "redact", "pins", "dry_run", "allow_own_files", "approve_with", "sandbox"}
+	fileKeys   = []string{"redact_rules", "redact_skip", "audit", "audit_arguments", "record", "session", "name_length", "opa", "otlp", "bundle_poll", "serve"}
 	serverKeys = []string{"lifecycle", "health_interval", "max_restarts", "sha256", "allow_http"}
 	pluginKeys = []string{"path", "name", "sha256", "settings", "secrets"}
 
@@ -74,6 +75,10 @@ func (r *reader) rule(set *rules, key string, n dialect.Node) {
 	case "policies":
 		for _, source := range r.array(n) {
 			set.Policies = append(set.Policies, r.policy(source))
+		}
+	case "shadow":
+		for _, source := range r.array(n) {
+			set.Shadow = append(set.Shadow, r.policy(source))
 		}
 	case "settings":
 		set.Settings = map[string]json.RawMessage{}
@@ -135,6 +140,8 @@ func (r *reader) rule(set *rules, key string, n dialect.Node) {
 		set.serve = r.serve(n)
 	case "opa":
 		set.opa = r.opa(n)
+	case "otlp":
+		set.otlp = r.otlp(n)
 	case "bundle_poll":
 		set.bundlePoll = r.bundlePoll(n)
 	case "lifecycle":

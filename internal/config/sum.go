@@ -59,7 +59,7 @@ func (st stack) applyTo(s *Server) {
 	}
 	// Each layer's plugins judge what those of a less trusted one leave, so that those cannot undo them.
 	s.Plugins = slices.Concat(projectPlugins, s.Plugins, managedPlugins)
-	s.Policies = st.policies()
+	s.Policies, s.Shadows = st.policies(), st.shadows()
 }
 
 func override[T any](value, with *T) {
@@ -152,6 +152,7 @@ func (st stack) applyToPlan(p *Plan) {
 	p.BundlePoll = defaultBundlePoll
 	for _, set := range st {
 		p.OPA, p.BundlePoll = cmp.Or(set.opa, p.OPA), cmp.Or(set.bundlePoll, p.BundlePoll)
+		p.OTLP = cmp.Or(set.otlp, p.OTLP)
 		p.RedactRules = appendNew(p.RedactRules, set.RedactRules...)
 		p.RedactSkip = appendNew(p.RedactSkip, set.RedactSkip...)
 		p.Audit, p.Record, p.Session = cmp.Or(set.Audit, p.Audit), cmp.Or(set.Record, p.Record), cmp.Or(set.Session, p.Session)

@@ -39,7 +39,7 @@ func (l *layer) checkRules(set *rules, under stack) {
 	under.applyTo(&before)
 	for _, m := range set.node.Members() {
 		switch {
-		case slices.Contains([]string{"redact_skip", "audit", "audit_arguments", "record", "session", "serve", "opa", "bundle_poll"}, m.Name):
+		case slices.Contains([]string{"redact_skip", "audit", "audit_arguments", "record", "session", "serve", "opa", "otlp", "shadow", "bundle_poll"}, m.Name):
 			l.mistake(m.Key, "%q is yours to set; %s", m.Name, onlyTighten)
 		case m.Name == "redact" && m.Value.Kind() == 'f', (m.Name == "dry_run" || m.Name == "allow_own_files") && m.Value.Kind() == 't',
 			m.Name == "limit_preset" && set.LimitPreset == "default":

@@ -95,7 +95,7 @@ func TestAProjectCanOnlyTighten(t *testing.T) {
 			`"mcpServers": {"new": {"command": "n", "mcphost": {`+rule+`}}}`)
 	}
 	for _, rule := range []string{
-		`"audit": "off"`, `"record": "r"`, `"session": "s"`, `"redact_skip": ["jwt"]`,
+		`"audit": "off"`, `"record": "r"`, `"session": "s"`, `"otlp": "https://otel.example.com"`, `"shadow": ["builtin:quota"]`, `"redact_skip": ["jwt"]`,
 		`"redact_rules": ["global.toml"]`, `"redact_rules": ["disable.toml"]`, `"redact_rules": ["amend.toml"]`,
 	} {
 		files = append(files, `"mcphost": {`+rule+`}`)

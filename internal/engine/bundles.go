@@ -52,7 +52,11 @@ func (l *library) recover(ctx context.Context, g *group) (*opa.Set, error) {
 			copies[i].File = b.Previous
 			continue
 		}
-		if err := b.Fetch(ctx, l.client, check); err != nil {
+		err = b.Fetch(ctx, l.client, check)
+		if err != nil && l.isShadow {
+			return nil, err
+		}
+		if err != nil {
 			return nil, fmt.Errorf("there is no good copy of the policy %s yet, and no server runs without it:\n%w", b.Name, err)
 		}
 	}
@@ -113,7 +117,7 @@ func (e *Engine) checkFactsAtStart(ctx context.Context) error {
 }
 
 // pollBundle asks for a bundle until the engine ends. It logs a failure once, not at each poll.
-func (e *Engine) pollBundle(b *fleet.Bundle) {
+func (e *Engine) pollBundle(b *fleet.Bundle, poll func(context.Context, *fleet.Bundle, time.Duration) (bool, error)) {
 	lastFailure := ""
 	for wait := settleTime; ; wait = e.plan.BundlePoll { // the first wait keeps it out of the start
 		select {
@@ -121,7 +125,7 @@ func (e *Engine) pollBundle(b *fleet.Bundle) {
 			return
 		case <-time.After(wait):
 		}
-		polled, err := e.poll(e.life, b, e.plan.BundlePoll)
+		polled, err := poll(e.life, b, e.plan.BundlePoll)
 		switch {
 		case errors.Is(err, context.Canceled):
 		case err != nil && err.Error() != lastFailure:
@@ -150,7 +154,7 @@ func (e *Engine) openReporter() (err error) {
 // joinFleet starts all that polls and reports in the background.
 func (e *Engine) joinFleet() {
 	for _, b := range e.library.bundles {
-		e.running.Go(func() { e.pollBundle(b) })
+		e.running.Go(func() { e.pollBundle(b, e.poll) })
 	}
 	if e.reporter != nil {
 		e.running.Go(func() { e.reporter.Run(e.life, settleTime) })

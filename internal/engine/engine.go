@@ -26,6 +26,7 @@ import (
 	"github.com/mcphost/mcphost/internal/relay"
 	"github.com/mcphost/mcphost/internal/secrets"
 	"github.com/mcphost/mcphost/internal/state"
+	"github.com/mcphost/mcphost/internal/telemetry"
 	"github.com/mcphost/mcphost/internal/transport/credentials"
 	"github.com/mcphost/mcphost/internal/transport/local"
 	"github.com/mcphost/mcphost/internal/wire"
@@ -84,9 +85,11 @@ type Engine struct {
 	library     *library
 	rules       []*guard.Rules // of each server that is to run; a merged endpoint's own comes last
 	reclaimer   reclaimer
-	answers     local.Library   // of lazy servers
-	pool        *relay.Pool     // nil unless many callers share the endpoint
-	gateway     *gateway        // nil unless this is mcphost serve
+	answers     local.Library       // of lazy servers
+	pool        *relay.Pool         // nil unless many callers share the endpoint
+	gateway     *gateway            // nil unless this is mcphost serve
+	telemetry   *telemetry.Exporter // nil if it is off
+	shadows     []*shadow
 	reporter    *fleet.Reporter // nil if nothing is reported
 
 	life      context.Context // ends all sessions
@@ -138,6 +141,7 @@ func Open(ctx context.Context, plan *config.Plan, o Options) (*Engine, error) {
 		e.running.Go(e.sweepCallers)
 	}
 	e.joinFleet()
+	e.followShadows()
 	return e, nil
 }
 
@@ -174,8 +178,10 @@ func (e *Engine) close() error {
 	e.end(ErrClosed)
 	e.mu.Unlock()
 	e.running.Wait()
+	e.closeShadows()
 
 	var closing sync.WaitGroup
+	closing.Go(e.telemetry.Close)
 	errs := make([]error, len(e.rules))
 	for i, rules := range e.rules {
 		closing.Go(func() { errs[i] = rules.Close() })
@@ -209,6 +215,7 @@ func (e *Engine) load(ctx context.Context) error {
 	if err := e.plan.Runnable(); err != nil {
 		return err
 	}
+	e.startTelemetry()
 	if err := e.openReporter(); err != nil {
 		return err
 	}
@@ -224,6 +231,7 @@ func (e *Engine) load(ctx context.Context) error {
 			return err
 		}
 	}
+	e.startShadows()
 	return nil
 }
 
@@ -264,6 +272,7 @@ func (e *Engine) loadRules(ctx context.Context) error {
 		}
 		options.Observers, options.PrivateFiles, options.LoadedFiles = observers, private, loaded
 		options.SandboxFolder = sandboxFolder(&server)
+		options.Telemetry = e.telemetryFor(&server)
 		rules, err := guard.Load(ctx, server, options)
 		if err != nil {
 			return err

@@ -22,7 +22,9 @@ type library struct {
 	groups   []*group
 	servers  []config.Server // those that are to run, without a merged endpoint's own
 	bundles  []*fleet.Bundle
-	compiled *opa.Set // for every server, if a Go program has given one
+	isShadow bool            // its policies are not enforced
+	planned  []config.Server // all that it was made for
+	compiled *opa.Set        // for every server, if a Go program has given one
 }
 
 // A group is sources that see the same settings.
@@ -46,7 +48,12 @@ func groupKey(p config.Policies) string {
 
 func newLibrary(ctx context.Context, servers []config.Server, options opa.Options, client *fleet.Client) (*library, error) {
 	options.Shared = true
-	l := &library{options: options, client: client}
+	l := &library{options: options, client: client, planned: servers}
+	return l, l.add(ctx, servers)
+}
+
+// add compiles the groups of some servers. One that does not load is added without a set.
+func (l *library) add(ctx context.Context, servers []config.Server) error {
 	var problems []error
 	for _, server := range servers {
 		for _, policies := range server.Policies {
@@ -61,7 +68,7 @@ func newLibrary(ctx context.Context, servers []config.Server, options opa.Option
 			}
 		}
 	}
-	return l, errors.Join(problems...)
+	return errors.Join(problems...)
 }
 
 // start gives a group its first policies. It needs the network only for a bundle without a good copy.
@@ -119,6 +126,9 @@ func (l *library) checkSettingsRead() error {
 }
 
 func (l *library) checkSettingsOf(managed bool) error {
+	if hasShadow(l.planned, managed) { // it may be the one to read them, and loads only later
+		return nil
+	}
 	var sets []*opa.Set
 	required := map[string]string{}
 	for _, g := range l.groups {

@@ -23,14 +23,20 @@ var errProjectEdited = errors.New("they belong to a project; to use the edit, ru
 
 // A reloader puts edited policies into effect.
 type reloader struct {
-	engine *Engine
+	groups []*group
+	reload reloadFunc
 	watch  *policyWatch
 	seen   map[*group]string // the digest of each group's files at the last look
 }
 
-// watchPolicies runs a reloader until the engine ends.
-func (e *Engine) watchPolicies() {
-	if !slices.ContainsFunc(e.library.groups, func(g *group) bool { return len(g.places.Paths) > 0 }) {
+// A reloadFunc compiles a group again, and reports false if its files changed while it read them.
+type reloadFunc func(g *group, digest string) (stable bool)
+
+func (e *Engine) watchPolicies() { e.watchGroups(e.library.groups, e.reload) }
+
+// watchGroups runs a reloader until the engine ends.
+func (e *Engine) watchGroups(groups []*group, reload reloadFunc) {
+	if !slices.ContainsFunc(groups, func(g *group) bool { return len(g.places.Paths) > 0 }) {
 		return
 	}
 	select { // the first look covers this time, which is kept out of the start
@@ -38,11 +44,11 @@ func (e *Engine) watchPolicies() {
 		return
 	case <-time.After(settleTime):
 	}
-	e.reloadOnChange(folderEvents)
+	e.reloadOnChange(groups, reload, folderEvents)
 }
 
-func (e *Engine) reloadOnChange(events func() (*fsnotify.Watcher, error)) {
-	r := &reloader{engine: e, watch: newPolicyWatch(events, e.notices), seen: map[*group]string{}}
+func (e *Engine) reloadOnChange(groups []*group, reload reloadFunc, events func() (*fsnotify.Watcher, error)) {
+	r := &reloader{groups: groups, reload: reload, watch: newPolicyWatch(events, e.notices), seen: map[*group]string{}}
 	defer r.watch.close()
 	for nextLook := time.After(0); ; {
 		select {
@@ -73,7 +79,7 @@ func (e *Engine) reloadOnChange(events func() (*fsnotify.Watcher, error)) {
 func (r *reloader) look() (settled bool) {
 	settled = true
 	var all opa.Places
-	for _, g := range r.engine.library.groups {
+	for _, g := range r.groups {
 		digest, places := g.fingerprint()
 		all.Paths, all.Folders = append(all.Paths, places.Paths...), append(all.Folders, places.Folders...)
 		before := r.seen[g]
@@ -83,7 +89,7 @@ func (r *reloader) look() (settled bool) {
 		case digest != before: // still changing
 			settled = false
 		default:
-			stable := r.engine.reload(g, digest)
+			stable := r.reload(g, digest)
 			settled = settled && stable
 		}
 	}
@@ -91,7 +97,7 @@ func (r *reloader) look() (settled bool) {
 	return settled && !added // a file may have changed just before its watch began
 }
 
-// reload compiles a group again, and reports false if its files changed while it read them.
+// reload is the reloadFunc of the enforced policies.
 func (e *Engine) reload(g *group, digest string) (stable bool) {
 	set, err := e.library.compile(g)
 	if now, _ := g.fingerprint(); now != digest {

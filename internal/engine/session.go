@@ -20,6 +20,7 @@ import (
 	"github.com/mcphost/mcphost/internal/state"
 	"github.com/mcphost/mcphost/internal/state/recording"
 	"github.com/mcphost/mcphost/internal/state/status"
+	"github.com/mcphost/mcphost/internal/telemetry"
 	"github.com/mcphost/mcphost/internal/transport/local"
 	"github.com/mcphost/mcphost/internal/wire"
 )
@@ -43,7 +44,8 @@ type member struct {
 	state  *callerState // nil without a gateway
 	guard  *guard.Guard
 	status *status.Reporter
-	memory *local.Memory // nil if the server never sleeps
+	memory *local.Memory     // nil if the server never sleeps
+	tracer *telemetry.Tracer // nil if telemetry is off
 	dial   relay.Dial
 	relay  *relay.Relay
 	port   *mux.Port // nil unless the servers are merged
@@ -68,7 +70,9 @@ func (e *Engine) Serve(ctx context.Context, client wire.Conn, who wire.Caller) e
 	if err != nil {
 		return err
 	}
+	endSession := e.telemetry.Session(e.clientTransport())
 	err = s.run(ctx)
+	endSession(err != nil && ctx.Err() == nil)
 	release() // a reader may still be in a plugin or a policy
 	s.close()
 	return err
@@ -140,7 +144,7 @@ func (s *session) openGuards(ctx context.Context, who wire.Caller) error {
 		if err != nil {
 			return err
 		}
-		s.members = append(s.members, &member{rules: rules, caller: who, state: s.state, guard: g, status: reporter})
+		s.members = append(s.members, &member{rules: rules, caller: who, state: s.state, guard: g, tracer: e.newTracer(rules.Server(), shared.ID, who), status: reporter})
 	}
 	return nil
 }
@@ -225,7 +229,7 @@ func (e *Engine) newRelay(m *member, client wire.Conn, mux relay.Mux, clientGone
 	options := relay.Options{
 		Name: server.Name, Limits: server.Limits, SearchPath: searchPath(server.Env),
 		HealthInterval: server.HealthInterval, MaxRestarts: server.MaxRestarts, NoRestart: server.NoRestart,
-		Mux: mux, ClientGone: clientGone, Log: e.log, Status: m.status, Sizes: &e.reclaimer,
+		Mux: mux, ClientGone: clientGone, Log: e.log, Status: m.status, Sizes: &e.reclaimer, Tracer: m.tracer,
 	}
 	if server.Remote != nil {
 		options.Remote = d

@@ -74,7 +74,7 @@ func TestPollingNoticesEveryKindOfEdit(t *testing.T) {
 				t.Fatal(err)
 			}
 			relayTest(t, Flags{Policies: []string{c.source}}, func(g *rig) {
-				g.engine.running.Go(func() { g.engine.reloadOnChange(noFolderEvents) })
+				g.engine.running.Go(func() { g.engine.reloadOnChange(g.engine.library.groups, g.engine.reload, noFolderEvents) })
 				g.succeed(`"i"`, "initialize", `{}`)
 				g.toServer(notify("notifications/initialized", `{}`))
 				g.list(tool("a"), tool("b"))

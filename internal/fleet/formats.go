@@ -31,7 +31,7 @@ type bundleInfo struct {
 
 // The members of a record that say what was decided, and those that place it in its log.
 var (
-	resultMembers = []string{"verdict", "code", "limit", "outcome", "dry_run", "reasons", "sources", "approval_id", "by", "approver", "approver_issuer", "redactions"}
+	resultMembers = []string{"verdict", "code", "limit", "outcome", "dry_run", "reasons", "sources", "approval_id", "by", "approver", "approver_issuer", "redactions", "shadow"}
 	chainMembers  = []string{"v", "run", "seq", "first", "lost", "prev", "hash"}
 )
 

@@ -242,6 +242,12 @@ func (f *Findings) commitHistory(ctx context.Context) *wire.Refusal {
 	}
 	f.recorded.Tidy()
 	forwarded := f.refusal == nil && failure == nil
+	if failure == nil {
+		f.offerToShadows(ctx, forwarded, nil)
+	}
+	if f.guard.record == nil {
+		return failure
+	}
 	return failure.And(f.guard.record(ctx, f, forwarded))
 }
 

@@ -49,9 +49,10 @@ type Findings struct {
 	repeated       bool     // they are running again
 	notices        []string // that they have given
 
-	// These are kept only for a recording or a replay.
-	recorded       *recording.Verdict
-	recordedScopes []redact.Scope
+	// These are kept only for a recording, a replay or a shadow policy.
+	recorded        *recording.Verdict
+	recordedSources []string
+	recordedScopes  []redact.Scope
 
 	explanations []Explanation // of the current step, if they are wanted
 }
@@ -61,7 +62,7 @@ func (g *Guard) newFindings(x *Exchange, m *wire.Message) *Findings {
 	if m != nil && m.Kind == wire.Response {
 		f.from = x.From.Other()
 	}
-	if g.record != nil {
+	if g.record != nil || g.rules.candidates != nil {
 		f.recorded = &recording.Verdict{Action: recording.Allow}
 	}
 	return f

@@ -91,7 +91,9 @@ type Guard struct {
 	lastClient    atomic.Pointer[labelledClient]
 	clientHasApps atomic.Bool // it declares MCP Apps
 
-	environment    atomic.Pointer[[]string] // of the server, if it is the caller's own
+	environment atomic.Pointer[[]string] // of the server, if it is the caller's own
+	twins       [2]*twin                 // for the user's shadow policies and the administrator's
+
 	lastCaller     atomic.Pointer[spelledCaller]
 	recordedCaller atomic.Pointer[wire.Caller]
 

@@ -36,6 +36,7 @@ func (g *Guard) Launch(ctx context.Context, executable string, sandbox *state.Sa
 	refusal, err := l.checkDigest()
 	if err == nil && refusal == nil {
 		refusal, err = l.applyPolicies(ctx)
+		l.offerToShadows(ctx, refusal == nil && err == nil, l)
 	}
 	if err != nil {
 		return Verdict{}, err

@@ -70,6 +70,7 @@ func (f *Findings) maskArguments(ctx context.Context) *wire.Refusal {
 	}
 	f.message = masked
 	c.noteRedactions(masks)
+	f.rules.options.Telemetry.Masked(masks)
 	if len(masks) == 0 {
 		return nil
 	}
@@ -96,6 +97,7 @@ func (f *Findings) maskOutput(ctx context.Context) *wire.Refusal {
 	}
 	f.message = masked
 	f.countMasks(masks)
+	f.rules.options.Telemetry.Masked(f.masks)
 	if c := f.exchange.call; c != nil {
 		c.noteRedactions(f.masks)
 	} else if f.masks != nil {

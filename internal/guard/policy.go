@@ -114,7 +114,7 @@ func (f *Findings) applyResultPolicies(ctx context.Context) *wire.Refusal {
 	if f.refusal == nil {
 		return f.judgeOutputs(ctx)
 	}
-	if f.recorded != nil {
+	if f.guard.record != nil {
 		_ = f.judgeOutputs(ctx)
 	}
 	return nil

@@ -22,6 +22,7 @@ func (f *Findings) recordDecision(refusal, ask *wire.Refusal, labels, warnings [
 	if v == nil {
 		return
 	}
+	f.noteSources(refusal, ask)
 	v.Warnings = append(v.Warnings, g.maskAll(warnings)...)
 	switch {
 	case refusal != nil && f.listedTool != nil:

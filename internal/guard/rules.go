@@ -26,6 +26,7 @@ import (
 	"github.com/mcphost/mcphost/internal/state/pin"
 	"github.com/mcphost/mcphost/internal/state/recording"
 	"github.com/mcphost/mcphost/internal/state/status"
+	"github.com/mcphost/mcphost/internal/telemetry"
 	"github.com/mcphost/mcphost/internal/wire"
 	"github.com/mcphost/mcphost/plugins"
 )
@@ -56,6 +57,7 @@ type Options struct {
 
 	Gateway *Gateway // nil unless this is mcphost serve
 
+	Telemetry *telemetry.Server // nil if it is off
 	Observers []Observer
 	Explain   bool // events are to name the rules behind each decision
 }
@@ -72,6 +74,8 @@ type Rules struct {
 	lastRules   atomic.Pointer[describedRules]
 	// storeMask is for what sessions store together. Each guard has a copy with its own handles.
 	storeMask redact.Redactor
+
+	candidates []*Candidate // its shadow policies: at most one for each layer
 
 	filters []*filter.Filter // those of the entry come first
 	// filtersLent is set once a session has the instances that Load has started. Later

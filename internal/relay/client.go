@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcphost/mcphost/internal/config/limits"
 	"github.com/mcphost/mcphost/internal/guard"
+	"github.com/mcphost/mcphost/internal/telemetry"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -97,8 +98,9 @@ func (r *Relay) clientMessage(ctx context.Context, w *runner, l *link, m *wire.M
 }
 
 func (r *Relay) clientRequest(ctx context.Context, w *runner, l *link, m *wire.Message) output {
+	operation := r.options.Tracer.Begin(wire.FromClient, m)
 	x, verdict := r.guard.Begin(ctx, wire.FromClient, m)
-	req := newRequest(x, m)
+	req := newRequest(x, m, operation)
 	if verdict.Action != guard.Pass {
 		return output{reply: r.answer(req, verdict.Why(), wire.NotRun)}
 	}
@@ -147,6 +149,7 @@ func (r *Relay) clientResponse(ctx context.Context, m *wire.Message) output {
 		r.noteLateAnswer(m)
 		return output{}
 	}
+	req.operation.Answered(m)
 	return r.deliver(req, r.judge(ctx, req.exchange, m), wire.Ran)
 }
 
@@ -229,7 +232,11 @@ func (r *Relay) noteForwarding(l *link, h *held, m *wire.Message) (line []byte, 
 		req.message, req.original = m, h.message
 	}
 	r.noteRequestSent(l, req)
-	return r.clientRequests.forward(req, m), false
+	var edits []wire.Edit
+	if !l.asleep { // a stand-in is no server, and gets no span
+		edits = req.operation.Forward(m)
+	}
+	return r.clientRequests.forward(req, m, edits), false
 }
 
 // holdUnlessReady reports whether the server can take a message now. If it cannot, the
@@ -286,6 +293,7 @@ func (r *Relay) cancelHeld(l *link, cancel *wire.Message) (unseen bool) {
 	if withdrawn {
 		r.clientLane.stopJudging(req)
 		r.guard.Withdrawn(req.exchange)
+		r.endSpans(req, telemetry.Cancelled, "")
 	}
 	return withdrawn || !ready
 }

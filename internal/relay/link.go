@@ -9,6 +9,7 @@ import (
 	"github.com/mcphost/mcphost/internal/config/limits"
 	"github.com/mcphost/mcphost/internal/guard"
 	"github.com/mcphost/mcphost/internal/state/status"
+	"github.com/mcphost/mcphost/internal/telemetry"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -78,6 +79,10 @@ func (r *Relay) currentLink() *link {
 // serve relays for one link until the server is gone, and returns its status.
 func (r *Relay) serve(ctx context.Context, l *link) (exit int) {
 	started := time.Now()
+	if !l.asleep {
+		endRun := r.options.Tracer.Run()
+		defer func() { endRun(l.exitedFirst && exit != 0) }()
+	}
 	if !l.asleep && r.options.HealthInterval > 0 {
 		l.workers.Go(func() { r.checkHealth(l) })
 	}
@@ -178,6 +183,7 @@ func (r *Relay) lose(l *link, why *wire.Refusal) {
 		r.settleSent(refuse, why)
 		for _, req := range r.serverRequests.byID {
 			r.abandon(req)
+			r.endSpans(req, telemetry.Cancelled, "")
 			if req.sentAs.Valid() {
 				cancels = append(cancels, wire.NewCancel(req.sentAs, "mcphost: the server exited"))
 			}
@@ -196,6 +202,7 @@ func (r *Relay) settleSent(refuse refuseFunc, why *wire.Refusal) {
 		switch {
 		case req.ended, req.isOwn():
 			r.close(req)
+			r.endSpans(req, telemetry.Cancelled, "")
 		case req.method() == wire.MethodListen:
 			delete(r.clientRequests.bySent, req.sentAs.Key())
 			req.sentAs = wire.ID{}

@@ -17,6 +17,7 @@ import (
 	"github.com/mcphost/mcphost/internal/guard"
 	"github.com/mcphost/mcphost/internal/oplog"
 	"github.com/mcphost/mcphost/internal/state/status"
+	"github.com/mcphost/mcphost/internal/telemetry"
 	"github.com/mcphost/mcphost/internal/transport/local"
 	"github.com/mcphost/mcphost/internal/wire"
 )
@@ -55,6 +56,7 @@ type Options struct {
 	Log    *oplog.Log
 	Status *status.Reporter
 	Sizes  Sizes
+	Tracer *telemetry.Tracer // nil if telemetry is off
 	// Trace, if set, is told what became of each message that was read.
 	Trace func(from wire.Side, m *wire.Message, forwardedBytes int, answered bool)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mcphost/mcphost/internal/config/limits"
 	"github.com/mcphost/mcphost/internal/guard"
+	"github.com/mcphost/mcphost/internal/telemetry"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -141,6 +142,7 @@ func (r *Relay) deliver(req *request, verdict guard.Verdict, ifRefused wire.Outc
 	case verdict.Action != guard.Pass:
 		return output{forward: r.answer(req, verdict.Why(), ifRefused)}
 	}
+	r.endSpans(req, telemetry.Allowed, "")
 	return output{forward: req.reply(verdict.Message)}
 }
 
@@ -152,6 +154,7 @@ func (r *Relay) cancel(from wire.Side, m *wire.Message) []byte {
 		return m.Raw()
 	}
 	r.guard.Cancelled(req.exchange)
+	r.endSpans(req, telemetry.Cancelled, "")
 	if req.sentAs.Key() != req.id.Key() {
 		return m.Edited(target.Replace(req.sentAs.JSON())).Raw()
 	}
@@ -180,6 +183,7 @@ func (r *Relay) takeCancelled(from wire.Side, id wire.ID) *request {
 // The caller must not hold r.mu.
 func (r *Relay) answer(req *request, refusal *wire.Refusal, outcome wire.Outcome) []byte {
 	r.guard.End(req.exchange, outcome, refusal)
+	r.endSpans(req, telemetry.Refused, refusal.Code)
 	if outcome == wire.Ran {
 		r.log.Info("withheld the answer to "+req.exchange.String(), "refusal", refusal)
 	} else {
@@ -196,7 +200,7 @@ func (r *Relay) answer(req *request, refusal *wire.Refusal, outcome wire.Outcome
 // Refuse audits and logs the refusal of a request that never reached the relay, and
 // returns the response to send.
 func (r *Relay) Refuse(m *wire.Message, refusal *wire.Refusal, outcome wire.Outcome) []byte {
-	return r.answer(newRequest(&guard.Exchange{From: wire.FromClient, Method: m.Method}, m), refusal, outcome)
+	return r.answer(newRequest(&guard.Exchange{From: wire.FromClient, Method: m.Method}, m, r.options.Tracer.Begin(wire.FromClient, m)), refusal, outcome)
 }
 
 // reject closes a request that was not forwarded, and answers it.
@@ -211,6 +215,7 @@ func (r *Relay) reject(req *request, refusal *wire.Refusal) output {
 func (r *Relay) drop(x *guard.Exchange, refusal *wire.Refusal) output {
 	r.log.Info(fmt.Sprintf("dropped the %s's notification %.80q", x.From, x.Method), "refusal", refusal)
 	r.guard.End(x, wire.NotRun, refusal)
+	r.options.Tracer.Dropped(x.Method, refusal.Code)
 	return output{}
 }
 

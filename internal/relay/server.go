@@ -86,8 +86,9 @@ func (r *Relay) beginServerMessage(ctx context.Context, m *wire.Message) (*guard
 }
 
 func (r *Relay) serverRequest(ctx context.Context, l *link, m *wire.Message) output {
+	operation := r.options.Tracer.Begin(wire.FromServer, m)
 	x, verdict := r.beginServerMessage(ctx, m)
-	req := newRequest(x, m)
+	req := newRequest(x, m, operation)
 	if verdict.Action != guard.Pass {
 		return output{reply: r.answer(req, verdict.Why(), wire.NotRun)}
 	}
@@ -102,7 +103,7 @@ func (r *Relay) serverRequest(ctx context.Context, l *link, m *wire.Message) out
 	r.mu.Lock()
 	var line []byte
 	if !req.closed && !r.clientDone && !l.lost {
-		line = r.serverRequests.forward(req, verdict.Message)
+		line = r.serverRequests.forward(req, verdict.Message, operation.Forward(verdict.Message))
 	}
 	r.mu.Unlock()
 	if line == nil {
@@ -168,6 +169,7 @@ func (r *Relay) serverResponse(ctx context.Context, w *runner, l *link, m *wire.
 	if refusal, outcome := r.undelivered(l, req, m); refusal != nil {
 		return r.deliver(req, guard.Verdict{Refusal: refusal}, outcome)
 	}
+	req.operation.Answered(m)
 	r.noteAnswer(l, req, m)
 	if refusal := r.meter.take(m); refusal != nil {
 		return r.deliver(req, guard.Verdict{Refusal: refusal}, wire.Ran)

@@ -7,17 +7,19 @@ import (
 	"time"
 
 	"github.com/mcphost/mcphost/internal/guard"
+	"github.com/mcphost/mcphost/internal/telemetry"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
 // A request is one that has not been answered yet. The relay's lock guards it
 // until it is closed; whoever closes it owns it, and answers it.
 type request struct {
-	exchange *guard.Exchange
-	id       wire.ID // as the asker knows it
-	sentAs   wire.ID // as the answerer knows it; invalid until forwarded
-	size     int     // of its message, which a call keeps for judging its result
-	closed   bool
+	exchange  *guard.Exchange
+	operation *telemetry.Operation // nil without telemetry, and for mcphost's own requests
+	id        wire.ID              // as the asker knows it
+	sentAs    wire.ID              // as the answerer knows it; invalid until forwarded
+	size      int                  // of its message, which a call keeps for judging its result
+	closed    bool
 	// wantsTask is set if its asker expects a task or an error, and would reject a plain result.
 	wantsTask bool
 
@@ -37,8 +39,8 @@ type request struct {
 	verdict chan<- guard.Verdict // on its response, if the request is mcphost's own
 }
 
-func newRequest(x *guard.Exchange, m *wire.Message) *request {
-	return &request{exchange: x, id: m.ID, size: m.Stats.Bytes, wantsTask: m.Params.Get("task").IsObject() && wire.Revision(m) == ""}
+func newRequest(x *guard.Exchange, m *wire.Message, operation *telemetry.Operation) *request {
+	return &request{exchange: x, operation: operation, id: m.ID, size: m.Stats.Bytes, wantsTask: m.Params.Get("task").IsObject() && wire.Revision(m) == ""}
 }
 
 // newOwnRequest returns a request that mcphost makes in the place of one side, and
@@ -112,18 +114,17 @@ func (t *table) addOwn(req *request) {
 	t.bySent[req.sentAs.Key()] = req
 }
 
-// forward notes that req is being sent, and returns the text to send.
-func (t *table) forward(req *request, m *wire.Message) []byte {
-	line := m.Raw()
+// forward notes that req is being sent, and returns the text to send, with the edits made.
+func (t *table) forward(req *request, m *wire.Message, edits []wire.Edit) []byte {
 	req.sentAs = req.id
 	_, abandoned := t.abandoned.Get(t.hash(req.id))
 	taken := abandoned || t.bySent[req.id.Key()] != nil
 	if taken && req.method() != wire.MethodListen { // a subscription's id tags all its notifications
 		req.sentAs = t.reservedID()
-		line = m.WithID(req.sentAs)
+		edits = append(edits, m.Root.Get("id").Replace(req.sentAs.JSON()))
 	}
 	t.bySent[req.sentAs.Key()] = req
-	return line
+	return m.EditedText(edits...)
 }
 
 // remove takes req out of the table.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcphost/mcphost/internal/config/limits"
 	"github.com/mcphost/mcphost/internal/guard"
+	"github.com/mcphost/mcphost/internal/telemetry"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -144,6 +145,7 @@ func (r *Relay) promptByResult(h *held, q *guard.Question) output {
 	if result == nil {
 		return output{reply: r.answer(h.request, q.Conclude(guard.Waiting), wire.NotRun)}
 	}
+	r.endSpans(h.request, telemetry.Asked, "")
 	return output{reply: wire.NewResult(h.request.id, result)}
 }
 

@@ -75,6 +75,15 @@ func (m *Message) reread(raw []byte, edits []Edit) *Message {
 	return readEnvelope(Value{doc, m.Root.start, moved(m.Root.end, edits)}, stats)
 }
 
+// EditedText returns the message's text with edits made that do not overlap. It does not read the result.
+func (m *Message) EditedText(edits ...Edit) []byte {
+	if len(edits) == 0 {
+		return m.Raw()
+	}
+	raw, _ := apply(m.Raw(), edits)
+	return raw
+}
+
 // WithID returns the message's text under another id.
 func (m *Message) WithID(id ID) []byte {
 	raw, _ := apply(m.Raw(), []Edit{m.Root.Get("id").Replace(id.JSON())})

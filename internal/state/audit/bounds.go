@@ -37,6 +37,7 @@ func (e *Entry) bound() {
 	e.ChangedBy = e.clipList(e.ChangedBy, maxItems, maxName)
 	e.Redactions = e.clipCounts(e.Redactions)
 	e.FullArguments = e.clip(e.FullArguments, maxArguments)
+	e.clipShadow()
 	t := &e.Targets
 	for _, list := range []*[]string{&t.Paths, &t.Hosts, &t.Programs, &t.SQL, &t.Tables} {
 		*list = e.clipList(*list, maxItems, maxName)

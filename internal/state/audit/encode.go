@@ -56,6 +56,9 @@ func (w *encoder) entry(e *Entry) {
 	if e.Status != nil {
 		w.integer(`,"status":`, int64(*e.Status))
 	}
+	if e.Shadow != nil {
+		w.value(`,"shadow":`, e.Shadow)
+	}
 	w.count(`,"repeats":`, int64(e.Repeats))
 	w.text(`,"user":`, e.User)
 	w.text(`,"host":`, e.Host)

@@ -52,6 +52,7 @@ type Record struct {
 	ChangedBy  []string       `json:"changed_by,omitempty"` // the plugins that have replaced the message, in order
 	Duration   time.Duration  `json:"duration_ns,omitempty"`
 	Status     *int           `json:"status,omitempty"` // of an exit
+	Shadow     *Shadow        `json:"shadow,omitempty"`
 	// Repeats is set if the record stands for that many like it, which were not written.
 	Repeats int `json:"repeats,omitempty"`
 }

@@ -14,6 +14,8 @@ func (r *Record) isNotice() bool {
 	switch r.Event {
 	case EventRefusal, EventRedaction, EventLimit, EventWarning:
 		return r.Call == 0
+	case EventShadow:
+		return r.Call == 0 && r.Verdict == VerdictChanged
 	}
 	return false
 }
@@ -28,7 +30,7 @@ type repeats struct {
 func (p *repeats) counts(r Record) bool {
 	text := spell(r)
 	if p.byText[text] == nil && len(p.order) >= maxNotices {
-		r = Record{Event: r.Event, From: r.From, Code: r.Code, Limit: r.Limit, DryRun: r.DryRun, Repeats: 1}
+		r = Record{Event: r.Event, From: r.From, Code: r.Code, Limit: r.Limit, DryRun: r.DryRun, Verdict: r.Verdict, Shadow: r.Shadow.kind(), Repeats: 1}
 		text = spell(r)
 	}
 	if earlier := p.byText[text]; earlier != nil {

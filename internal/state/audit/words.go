@@ -13,6 +13,7 @@ const (
 	EventLimit     = "limit"
 	EventWarning   = "warning"
 	EventPin       = "pin"
+	EventShadow    = "shadow"
 	EventReload    = "reload"
 	EventSandbox   = "sandbox"
 )
@@ -38,6 +39,7 @@ const (
 	VerdictLate      = "late"
 	VerdictChanged   = "changed"
 	VerdictAccepted  = "accepted"
+	VerdictCounted   = "counted"
 	VerdictLoaded    = "loaded"
 )
 
@@ -45,11 +47,11 @@ const (
 var (
 	Events = []string{
 		EventLaunch, EventExit, EventCall, EventResult, EventApproval, EventAnswer, EventRefusal,
-		EventRedaction, EventLimit, EventWarning, EventPin, EventReload, EventSandbox,
+		EventRedaction, EventLimit, EventWarning, EventPin, EventReload, EventShadow, EventSandbox,
 	}
 	Verdicts = []string{
 		VerdictStarted, VerdictRefused, VerdictForwarded, VerdictAsked, VerdictWithdrawn, VerdictDelivered, VerdictError,
 		VerdictCancelled, VerdictPending, VerdictOnce, VerdictSession, VerdictRejected, VerdictDeclined, VerdictExpired,
-		VerdictCovered, VerdictRevoked, VerdictLate, VerdictChanged, VerdictAccepted, VerdictLoaded,
+		VerdictCovered, VerdictRevoked, VerdictLate, VerdictChanged, VerdictAccepted, VerdictLoaded, VerdictCounted,
 	}
 )

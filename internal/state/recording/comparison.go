@@ -34,8 +34,8 @@ type Change struct {
 	Before Verdict `json:"before"` // with the first message's wording
 	After  Verdict `json:"after"`
 	Count  int     `json:"count"`
-	Masked int     `json:"masked"` // those of Count that were recorded with masks
-	Lines  []int   `json:"lines"`  // of the first few
+	Masked int     `json:"masked"`          // those of Count that were recorded with masks
+	Lines  []int   `json:"lines,omitempty"` // of the first few
 }
 
 // Add compares a recorded message's verdict with its new one.
@@ -43,8 +43,21 @@ func (c *Comparison) Add(e Entry, after Verdict) {
 	if e.Verdict.SameEffect(after) {
 		return
 	}
-	c.Changed++
-	change := Change{Server: e.Server, From: e.From, Method: e.Method, Tool: e.Tool, Before: e.Verdict, After: after}
+	known := c.Count(Change{Server: e.Server, From: e.From, Method: e.Method, Tool: e.Tool, Before: e.Verdict, After: after}, 1)
+	if known == nil {
+		return
+	}
+	if e.Masked {
+		known.Masked++
+	}
+	if len(known.Lines) < maxExamples {
+		known.Lines = append(known.Lines, e.Line)
+	}
+}
+
+// Count adds n messages that change alike. It returns their entry in Changes, or nil if there is no room.
+func (c *Comparison) Count(change Change, n int) *Change {
+	c.Changed += n
 	kind := change
 	kind.Before.Reasons, kind.Before.Warnings = nil, nil
 	if len(c.Changes) >= maxChanges/10 { // reasons that quote arguments would crowd out all else
@@ -55,20 +68,16 @@ func (c *Comparison) Add(e Entry, after Verdict) {
 	switch {
 	case known != nil:
 	case len(c.Changes) == maxChanges:
-		c.Unlisted++
-		return
+		c.Unlisted += n
+		return nil
 	default:
 		if known = &change; c.byKind == nil {
 			c.byKind = map[string]*Change{}
 		}
 		c.byKind[string(key)], c.Changes = known, append(c.Changes, known)
 	}
-	if e.Masked {
-		known.Masked++
-	}
-	if known.Count++; len(known.Lines) < maxExamples {
-		known.Lines = append(known.Lines, e.Line)
-	}
+	known.Count += n
+	return known
 }
 
 // Sort puts the most frequent changes first.
