@@ -98,6 +98,7 @@ func (s *Server) post(x *exchange) *problem {
 	if problem := s.checkReadable(packet); problem != nil {
 		return problem
 	}
+	packet = s.withoutRoots(packet, x.who)
 	if isStateless(x.r.Header, packet) {
 		return s.postStateless(x, packet).about(packet.Messages[0])
 	}

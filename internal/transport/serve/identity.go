@@ -21,12 +21,14 @@ type identity struct {
 	caller  wire.Caller
 	expires time.Time     // zero for never
 	revoked chan struct{} // closed when its key is removed; nil if it is not a key
+	// operator is set for whoever has the generated key, or needs none. They are on this machine.
+	operator bool
 }
 
 // An owner is whom sessions belong to, whichever of their tokens they use.
 type owner struct{ issuer, subject string }
 
-var anonymous = &identity{caller: wire.Caller{Subject: "anonymous", Method: byNothing}}
+var anonymous = &identity{caller: wire.Caller{Subject: "anonymous", Method: byNothing}, operator: true}
 
 func (who *identity) owner() owner { return owner{who.caller.Issuer, who.caller.Subject} }
 

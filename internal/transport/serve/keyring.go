@@ -65,7 +65,8 @@ func (k *keyring) replace(keys map[digest]Key) {
 			caller := wire.Caller{Subject: key.ID, Method: byKey, Groups: key.Groups, Scopes: key.Scopes}
 			next[sum] = before[sum]
 			if next[sum] == nil || !reflect.DeepEqual(next[sum].caller, caller) {
-				next[sum] = &identity{caller: caller, revoked: make(chan struct{})}
+				_, generated := k.own[sum]
+				next[sum] = &identity{caller: caller, revoked: make(chan struct{}), operator: generated}
 			}
 		}
 	}

@@ -73,6 +73,8 @@ type Server struct {
 	draining atomic.Bool
 	stop     func()
 	stopped  <-chan struct{}
+
+	explainRoots sync.Once
 }
 
 // Listen reads the keys and the certificate, and opens the port. Requests wait until Serve.
