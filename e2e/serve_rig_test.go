@@ -25,8 +25,12 @@ import (
 
 func init() { roles["desk"] = runDesk }
 
-// runDesk is a server of both eras. It adds its pid to the file that it is given.
+// runDesk is a server of both eras. It adds its pid to the file that it is given, and
+// first waits for the gate, if it is given one too.
 func runDesk(args []string) {
+	if len(args) > 1 {
+		awaitFile(context.Background(), args[1])
+	}
 	journal, _ := os.OpenFile(args[0], os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	fmt.Fprintln(journal, "start", os.Getpid())
 	server := mcp.NewServer(&mcp.Implementation{Name: "desk", Version: "1"}, nil)

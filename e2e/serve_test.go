@@ -203,11 +203,17 @@ func TestServeEndsTheStreamsOfARemovedKey(t *testing.T) {
 		call.want(http.StatusOK, `"code":"auth"`, `"outcome":"unknown"`)
 		changes.want(http.StatusOK)
 		removed.call("pid", "").want(http.StatusUnauthorized)
+		e.awaitNoted("cancelled", 1)
 
 		check(t, os.WriteFile(file, []byte(before), 0o600))
-		e.awaitLog("the keys that were last loaded stay in force")
+		e.awaitLog("until the file is mended")
 		g.open(t)
 		keptCall.want(http.StatusOK, "waited for")
+
+		changes = kept.listen()
+		check(t, os.WriteFile(file, nil, 0o600)) // which is a mistake too
+		changes.want(http.StatusOK)
+		kept.call("pid", "").want(http.StatusUnauthorized)
 	})
 }
 
@@ -272,4 +278,27 @@ func TestServeSharesOnlyTheListsOfAnUnusedServer(t *testing.T) {
 func TestServeSaysAtOnceThatACommandIsMissing(t *testing.T) {
 	t.Parallel()
 	start(t, command{args: []string{binaries.mcphost, "serve", "--listen=127.0.0.1:0", "--", "no-such-server"}}).wantStatus(127)
+}
+
+func TestServeJudgesAWaitingCallByItsOwnToken(t *testing.T) {
+	t.Parallel()
+	g, desk := newGate(t, "start"), role("desk", filepath.Join(t.TempDir(), "journal"))
+	file := filepath.Join(t.TempDir(), "team.json")
+	check(t, os.WriteFile(file, []byte(marshal(map[string]any{"mcpServers": map[string]any{
+		"quick": map[string]any{"command": desk.args[0], "args": desk.args[1:]},
+		"late":  map[string]any{"command": desk.args[0], "args": append(desk.args[1:], string(g))},
+	}})), 0o600))
+	e := startEndpoint(t, command{args: []string{binaries.mcphost, "--config", file,
+		policyFlag(t, "package mcphost.call\ndeny contains \"only staff\" if {input.tool.name == \"pid\"; not \"staff\" in input.caller.groups}")}})
+	c, staff := e.stranger(e.newKey("bob"), "2025-03-26"), "Authorization: Bearer "+e.newKey("bob", "--group=staff")
+	greeting := c.post(c.request("initialize", strings.Replace(initializeParams, "2025-11-25", "2025-03-26", 1)))
+	c.header.Set("Mcp-Session-Id", greeting.want(http.StatusOK).Header.Get("Mcp-Session-Id"))
+	c.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`).want(http.StatusAccepted)
+
+	// The progress of the second call shows that the first has arrived.
+	calls := c.post("[" + c.toolCall("late__pid", "") + "," + c.toolCall("quick__wait", string(g)) + "]")
+	c.post(c.request("ping", ""), staff).want(http.StatusOK)
+	g.open(t)
+	calls.want(http.StatusOK, "only staff")
+	c.post(c.toolCall("late__pid", ""), staff).want(http.StatusOK, `"pid `)
 }

@@ -156,7 +156,7 @@ func (r *reader) oidc(n dialect.Node) *OIDC {
 			o.Audience = r.text(m.Value)
 		case "scopes":
 			for _, scope := range r.array(m.Value) {
-				o.Scopes = append(o.Scopes, r.checked(scope, func(name string) (string, error) { return name, CheckScope(name) }))
+				o.Scopes = append(o.Scopes, r.checked(scope, clientScope))
 			}
 		case "groups_claim":
 			o.GroupsClaim = r.literal(m.Value)
@@ -166,6 +166,14 @@ func (r *reader) oidc(n dialect.Node) *OIDC {
 		r.mistake(n, `this needs "issuer", the URL of your identity provider`)
 	}
 	return o
+}
+
+// clientScope checks a scope that every MCP client is told to ask for.
+func clientScope(name string) (string, error) {
+	if name == "mcphost.approve" || name == "mcphost.admin" {
+		return "", fmt.Errorf("every MCP client would ask for %s, and an agent could then give approvals with its token; remove it", name)
+	}
+	return name, CheckScope(name)
 }
 
 // CheckScope refuses a name that OAuth does not allow for a scope.

@@ -56,6 +56,7 @@ func TestServeRefusesWhatIsUnsafe(t *testing.T) {
 		{`"oidc": {"issuer": "http://id.example.com"}`, ServeFlags{}, "use https"},
 		{`"oidc": {}`, ServeFlags{}, `needs "issuer"`},
 		{`"oidc": {"issuer": "https://id.example.com", "scopes": ["a b"]}`, ServeFlags{}, "not one scope"},
+		{`"oidc": {"issuer": "https://id.example.com", "scopes": ["mcphost.approve"]}`, ServeFlags{}, "every MCP client"},
 		{`"origins": ["*"]`, ServeFlags{}, "one origin"},
 		{`"tls": true`, ServeFlags{}, `or "proxy"`},
 		{`"lisen": ":1"`, ServeFlags{}, `"listen"`},

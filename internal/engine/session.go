@@ -132,21 +132,33 @@ func (s *session) openGuards(ctx context.Context, who wire.Caller) error {
 		return err
 	}
 	shared := guard.Session{ID: strings.ToLower(rand.Text()[:10]), Caller: who, History: s.history, Recorder: s.recorder}
-	shared.OnStdin, shared.Latest = s.onStdin, s.latest
-	shared.PluginState = plugins
+	shared.OnStdin, shared.PluginState = s.onStdin, plugins
 	if !e.options.NoModel {
 		shared.MarkersExplained = new(atomic.Bool)
 	}
 	for _, rules := range e.rules {
-		reporter := e.newReporter(rules)
-		shared.Status, shared.Kept = reporter, s.state.keptFor(rules.Server().Name)
+		m := &member{rules: rules, caller: who, state: s.state, status: e.newReporter(rules)}
+		shared.Status, shared.Kept, shared.Latest = m.status, s.state.keptFor(m.name()), s.latest
+		if s.latest != nil && e.plan.Merged {
+			shared.Latest = m.sender
+		}
 		g, err := rules.Open(ctx, shared)
 		if err != nil {
 			return err
 		}
-		s.members = append(s.members, &member{rules: rules, caller: who, state: s.state, guard: g, tracer: e.newTracer(rules.Server(), shared.ID, who), status: reporter})
+		m.guard, m.tracer = g, e.newTracer(rules.Server(), shared.ID, who)
+		s.members = append(s.members, m)
 	}
 	return nil
+}
+
+// sender returns who is behind the message that the relay has read last. The mux reads
+// ahead, so that need not be the client's latest token.
+func (m *member) sender() *wire.Caller {
+	if m.port == nil {
+		return nil
+	}
+	return m.port.Sender()
 }
 
 func (s *session) startRecording() (err error) {

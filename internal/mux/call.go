@@ -16,6 +16,7 @@ type call struct {
 	req     *request      // the one to answer; nil while it is suspended
 	message *wire.Message // as the client first sent it
 	modern  bool          // the client's era
+	sender  *wire.Caller  // of its latest request, whose token it is judged by however long it waits
 
 	key, target string   // the member that says what it is about, and the server's value for it
 	list        *listing // where to look a hashed name up
@@ -40,6 +41,7 @@ type call struct {
 func (c *call) attach(r *request) {
 	m := c.port.mux
 	c.req, c.modern, c.token = r, r.modern, r.meta.Get("progressToken").ID()
+	c.sender = r.sender
 	if key, ok := m.lasting[c.token.Key()]; ok { // the token has a new use
 		delete(m.progress, key)
 		delete(m.lasting, c.token.Key())
@@ -118,7 +120,7 @@ func (c *call) transmit(changes []wire.Member) {
 	}
 	id := p.open(c.exchange())
 	c.sent, c.sentAs, p.calls[c] = true, id, struct{}{}
-	p.queue(message.Stats.Bytes, func() *wire.Message { return rewritten(message, id, changes) })
+	p.queueFrom(c.sender, message.Stats.Bytes, func() wire.Packet { return within(p.server.Bounds, rewritten(message, id, changes)) })
 	if p.mux.clientDone {
 		p.mux.stir()
 	}

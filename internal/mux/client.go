@@ -25,6 +25,9 @@ func (m *Mux) readClient() {
 		case err != nil:
 			m.hangUp()
 		default:
+			if c, ok := m.conn.(wire.Identified); ok {
+				m.sender = c.Caller()
+			}
 			m.receive(packet)
 		}
 		ended = m.ended || err != nil
@@ -37,7 +40,7 @@ func (m *Mux) readClient() {
 
 func (m *Mux) receive(packet wire.Packet) {
 	if len(packet.Messages) == 0 && !m.own.full() {
-		m.own.queuePacket(len(packet.Raw), func() wire.Packet { return packet })
+		m.own.queueFrom(m.sender, len(packet.Raw), func() wire.Packet { return packet })
 	}
 	var b *batch
 	if packet.Batch {
@@ -51,7 +54,7 @@ func (m *Mux) receive(packet wire.Packet) {
 			q.answered(message)
 		case message.Kind == wire.Response && message.Fault == nil: // late, or stray
 		case message.Kind == wire.Request && message.ID.Valid():
-			m.clientRequest(&request{Message: message, meta: message.Params.Get("_meta"), batch: b})
+			m.clientRequest(&request{Message: message, meta: message.Params.Get("_meta"), batch: b, sender: m.sender})
 		default:
 			m.clientNotification(message)
 		}

@@ -53,11 +53,12 @@ type Mux struct {
 	waits    waits
 
 	client      identity
-	level       string    // of the log, as a handshake-era client has set it
-	greetingEnd time.Time // until when the greeting waits for servers to start
-	graceEnd    time.Time // until when lists wait for servers to start; zero before the first request
-	clientDone  bool      // it can send nothing more
-	ended       bool      // nothing more is taken from anyone
+	sender      *wire.Caller // of the client's latest packet; nil unless conn is [wire.Identified]
+	level       string       // of the log, as a handshake-era client has set it
+	greetingEnd time.Time    // until when the greeting waits for servers to start
+	graceEnd    time.Time    // until when lists wait for servers to start; zero before the first request
+	clientDone  bool         // it can send nothing more
+	ended       bool         // nothing more is taken from anyone
 
 	requests  map[wire.Key]*request  // the client's, by its ids
 	questions map[wire.Key]*question // ours to the client

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/oplog"
@@ -30,6 +31,8 @@ type Port struct {
 	server Server
 	log    *slog.Logger
 	prefix string // of its names, with the separator
+
+	sender atomic.Pointer[wire.Caller] // of the parcel that was read last
 
 	inbox      []parcel
 	queued     int // bytes in inbox and waiting

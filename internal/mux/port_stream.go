@@ -24,8 +24,12 @@ func (p *Port) Read() (wire.Packet, error) {
 	p.inbox[0] = parcel{}
 	p.inbox, p.queued = p.inbox[1:], p.queued-next.size
 	p.mux.mu.Unlock()
+	p.sender.Store(next.sender)
 	return next.packet(), nil
 }
+
+// Sender returns who is behind the packet that was read last, or nil if the client is not [wire.Identified].
+func (p *Port) Sender() *wire.Caller { return p.sender.Load() }
 
 // Write takes the relay's messages, and waits while the client is slow to read them.
 func (p *Port) Write(lines ...[]byte) error {

@@ -8,6 +8,7 @@ import (
 type request struct {
 	*wire.Message
 	meta      wire.Value
+	sender    *wire.Caller
 	modern    bool
 	batch     *batch
 	closed    bool

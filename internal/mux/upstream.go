@@ -17,6 +17,7 @@ const (
 
 // A parcel is a packet for a relay. It is made outside the lock.
 type parcel struct {
+	sender *wire.Caller
 	size   int
 	packet func() wire.Packet
 }
@@ -32,16 +33,16 @@ type exchange struct {
 
 func (p *Port) full() bool { return p.queued > maxQueued }
 
-func (p *Port) queuePacket(size int, packet func() wire.Packet) {
+func (p *Port) queueFrom(sender *wire.Caller, size int, packet func() wire.Packet) {
 	if !p.inputEnded {
-		p.inbox = append(p.inbox, parcel{size + overhead, packet})
+		p.inbox = append(p.inbox, parcel{sender, size + overhead, packet})
 		p.queued += size + overhead
 		p.arrived.Signal()
 	}
 }
 
 func (p *Port) queue(size int, message func() *wire.Message) {
-	p.queuePacket(size, func() wire.Packet { return within(p.server.Bounds, message()) })
+	p.queueFrom(p.mux.sender, size, func() wire.Packet { return within(p.server.Bounds, message()) })
 }
 
 func (p *Port) say(text []byte) { p.queue(len(text), func() *wire.Message { return parse(text) }) }

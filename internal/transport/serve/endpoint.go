@@ -152,14 +152,17 @@ func readPiece(body io.Reader, piece []byte) (n int, err error) {
 }
 
 func (x *exchange) chargeBody(size int) *problem {
-	size = max(size, minBodyCharge)
-	x.charged += size
-	return x.account.chargeBody(size)
+	size = max(size, minCharge)
+	problem := x.account.arriving.take(size)
+	if problem == nil {
+		x.charged += size
+	}
+	return problem
 }
 
 // releaseBody is called once the body is the relay's, or of no more use.
 func (x *exchange) releaseBody() {
-	x.account.bodyBytes.Add(-int64(x.charged))
+	x.account.arriving.giveBack(x.charged)
 	x.charged = 0
 }
 

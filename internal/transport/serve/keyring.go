@@ -1,14 +1,17 @@
 package serve
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
 	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/mcphost/mcphost/internal/config/dialect"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
@@ -20,8 +23,9 @@ type keyring struct {
 	own     map[digest]Key // the generated key, if there is one
 	current atomic.Pointer[map[digest]*identity]
 
-	mu    sync.Mutex // held while loading
-	watch watch
+	mu     sync.Mutex // held while loading
+	watch  watch
+	loaded map[digest]Key // those of the file that are in force
 }
 
 func (s *Server) loadKeys(log *slog.Logger) error {
@@ -70,6 +74,7 @@ func (k *keyring) replace(keys map[digest]Key) {
 			}
 		}
 	}
+	k.loaded = keys
 	k.current.Store(&next)
 	for sum, who := range before {
 		if next[sum] != who {
@@ -86,8 +91,21 @@ func (k *keyring) poll(log *slog.Logger) {
 		k.replace(nil)
 		log.Warn("the keys file " + k.path + " is gone, so its keys are no longer accepted")
 	case err != nil:
-		log.Warn("the keys that were last loaded stay in force, also any that you meant to remove", "error", err)
+		k.dropRemoved()
+		log.Warn("no key is added or changed until the file is mended; those whose digest is still in it stay in force", "error", err)
 	}
+}
+
+// dropRemoved revokes the keys that a file with a mistake no longer mentions. The caller holds k.mu.
+func (k *keyring) dropRemoved() {
+	content, _ := dialect.ReadFile(k.path) // a file that cannot be read vouches for no key
+	text, kept := strings.ToLower(dialect.Decode(content)), map[digest]Key{}
+	for sum, key := range k.loaded {
+		if strings.Contains(text, hex.EncodeToString(sum[:])) {
+			kept[sum] = key
+		}
+	}
+	k.replace(kept)
 }
 
 func (k *keyring) verify(token string) (*identity, error) {

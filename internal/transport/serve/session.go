@@ -52,6 +52,7 @@ type session struct {
 	standalone   *stream // of the GET, if one is open
 	waiting      []line
 	waitingBytes int
+	settings     map[setting]int // what each is charged
 }
 
 // A delivery is a packet with whom it came from.
@@ -70,18 +71,19 @@ type request struct {
 
 	logLevel int   // its index in logLevels, or -1 if it wants no logs
 	arrival  int64 // orders a session's requests
+	charge   int   // to its account, while it is open
 }
 
 func newRequest(m *wire.Message, out *stream) *request {
 	token := m.Params.Get("_meta").Get("progressToken").ID()
-	return &request{method: m.Method, out: out, id: m.ID, sentAs: m.ID, token: token, tokenSentAs: token}
+	return &request{method: m.Method, out: out, id: m.ID, sentAs: m.ID, token: token, tokenSentAs: token, charge: max(m.Stats.Bytes, minCharge)}
 }
 
 func newSession(id string, a *account, draining *atomic.Bool) *session {
 	s := &session{
 		id: id, account: a, draining: draining, visitors: 1,
 		inbox: make(chan delivery), ownSent: make(chan struct{}, 1), drained: make(chan struct{}, 1),
-		requests: map[wire.Key]*request{}, progress: map[wire.Key]*request{},
+		requests: map[wire.Key]*request{}, progress: map[wire.Key]*request{}, settings: map[setting]int{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s
@@ -137,7 +139,7 @@ func (s *session) refuseServer(id wire.ID, reason string) {
 
 // submit enters a packet's requests, and waits until the relay has taken it.
 func (s *session) submit(x *exchange, packet wire.Packet, out *stream, requests []*request) *problem {
-	if problem := s.enter(out, requests); problem != nil {
+	if problem := s.enter(packet, out, requests); problem != nil {
 		return problem
 	}
 	select {
@@ -164,7 +166,7 @@ func (s *session) ended() *problem {
 	return unknownSession()
 }
 
-func (s *session) enter(out *stream, requests []*request) *problem {
+func (s *session) enter(packet wire.Packet, out *stream, requests []*request) *problem {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -173,12 +175,31 @@ func (s *session) enter(out *stream, requests []*request) *problem {
 	case s.over:
 		return s.ended()
 	}
-	for i, req := range requests {
+	problem := s.addAll(requests)
+	if problem == nil && !s.stateless() {
+		problem = s.chargeSettings(packet)
+	}
+	if problem != nil {
+		for _, req := range requests {
+			s.remove(req)
+		}
+		return problem
+	}
+	out.requests, out.open = requests, len(requests)
+	if len(requests) > 0 {
+		s.flushWaiting(out)
+	}
+	return nil
+}
+
+// addAll puts requests in the tables, up to the first that has a problem. The caller holds s.mu.
+func (s *session) addAll(requests []*request) *problem {
+	for _, req := range requests {
 		if s.requests[req.sentAs.Key()] != nil {
-			for _, entered := range requests[:i] {
-				s.remove(entered)
-			}
 			return badRequest(wire.CodeInvalidRequest, "the message was refused because its id belongs to a request that is still pending")
+		}
+		if problem := s.account.held.take(req.charge); problem != nil {
+			return problem
 		}
 		s.arrivals++
 		req.arrival = s.arrivals
@@ -186,10 +207,6 @@ func (s *session) enter(out *stream, requests []*request) *problem {
 		if req.tokenSentAs.Valid() {
 			s.progress[req.tokenSentAs.Key()] = req
 		}
-	}
-	out.requests, out.open = requests, len(requests)
-	if len(requests) > 0 {
-		s.flushWaiting(out)
 	}
 	return nil
 }
@@ -200,6 +217,7 @@ func (s *session) remove(req *request) (wasOpen bool) {
 		return false
 	}
 	delete(s.requests, req.sentAs.Key())
+	s.account.held.giveBack(req.charge)
 	if s.progress[req.tokenSentAs.Key()] == req {
 		delete(s.progress, req.tokenSentAs.Key())
 	}
@@ -320,6 +338,9 @@ func (s *session) finish(why *wire.Refusal) {
 	if s.standalone != nil {
 		s.standalone.finish()
 	}
+	for _, charge := range s.settings {
+		s.account.held.giveBack(charge)
+	}
 }
 
 // endListens ends the subscriptions in good order, before the session ends.
@@ -351,13 +372,14 @@ func (s *session) leave() {
 type use struct {
 	calls    int // requests other than subscriptions
 	visitors int
+	unsent   bool // some output has yet to reach its client
 	last     time.Time
 }
 
 func (s *session) use() use {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	u := use{visitors: s.visitors, last: s.lastUsed}
+	u := use{visitors: s.visitors, unsent: s.queued > 0, last: s.lastUsed}
 	for _, req := range s.requests {
 		if req.method != wire.MethodListen {
 			u.calls++

@@ -120,12 +120,16 @@ func (s *session) detach(out *stream) {
 			s.sendUnrelated(l, true)
 		}
 	}
-	if !s.stateless() {
-		return
+	if s.stateless() {
+		s.cancelOpen(out, "mcphost: the client has closed the request")
 	}
+}
+
+// cancelOpen cancels the requests of a stream that have no answer yet. The caller holds s.mu.
+func (s *session) cancelOpen(out *stream, reason string) {
 	for _, req := range out.requests {
-		if wasOpen := s.remove(req); wasOpen {
-			s.tellServer(wire.NewCancel(req.sentAs, "mcphost: the client has closed the request"))
+		if wasOpen := s.remove(req); wasOpen && req.method != wire.MethodInitialize {
+			s.tellServer(wire.NewCancel(req.sentAs, reason))
 		}
 	}
 }
@@ -145,6 +149,16 @@ func (s *session) cutOff(out *stream, cause string) (last []line) {
 	return last
 }
 
+// revoke also cancels the requests, lest one that waits for an approval or a restart run later.
+func (s *session) revoke(out *stream) (last []line) {
+	const cause = "the key was removed or changed"
+	last = s.cutOff(out, cause)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cancelOpen(out, "mcphost: "+cause)
+	return last
+}
+
 // respond writes a stream to its client: as one JSON body if it can, and otherwise as events.
 func (s *session) respond(x *exchange, out *stream) {
 	defer s.detach(out)
@@ -159,7 +173,7 @@ func (s *session) respond(x *exchange, out *stream) {
 		case <-x.r.Context().Done():
 			return
 		case <-x.who.revoked:
-			last = s.cutOff(out, "the key was removed or changed")
+			last = s.revoke(out)
 		case <-timer.C:
 			if x.who.expired() {
 				last = s.cutOff(out, "the token expired")

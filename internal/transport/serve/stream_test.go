@@ -116,3 +116,13 @@ func TestASlowCallGetsHeartbeatsUntilTheDrainEnds(t *testing.T) {
 		equal(t, time.Since(began), 40*time.Second+drainTime)
 	})
 }
+
+func TestTheDrainWaitsForAnAnswerToBeRead(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, p *pipes, stop func()) {
+		slow := p.post("large", 0)
+		synctest.Wait()
+		stop()
+		time.Sleep(drainTime / 2)
+		readReply(t, slow).want(t, 200, `xxx"}`)
+	})
+}

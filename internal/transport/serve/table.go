@@ -23,10 +23,6 @@ const (
 	abandonedTime = time.Minute
 	// accountLife is how long the rate of a caller who has no session is remembered.
 	accountLife = time.Minute
-
-	// maxBodyBytes bounds the bodies of one caller that have yet to reach a relay. Each counts
-	// as minBodyCharge at least, which bounds their number.
-	maxBodyBytes, minBodyCharge = 256 << 20, 64 << 10
 )
 
 // A table holds the sessions of all callers.
@@ -45,22 +41,9 @@ type table struct {
 // A slot holds one stateless session.
 type slot struct {
 	owner
-	// rights is set behind a mux, which reads ahead of its guards. They could otherwise judge
-	// a request by the groups and scopes of another of the caller's tokens.
+	// rights is set behind a mux, which keeps the lists that policies have filtered. It would
+	// otherwise show one of the caller's tokens the tools of another.
 	rights string
-}
-
-// An account is what one caller is using.
-type account struct {
-	owner     owner
-	limits    *limits.Set
-	rate      limits.Bucket
-	maxBodies int64
-	bodyBytes atomic.Int64
-
-	// The table's lock guards these.
-	sessions int
-	lastSeen time.Time
 }
 
 func newTable(o Options, draining *atomic.Bool) *table {
@@ -80,31 +63,11 @@ func (t *table) account(who *identity) *account {
 func (t *table) accountOf(o owner) *account {
 	a := t.accounts[o]
 	if a == nil {
-		set := t.options.Limits
-		a = &account{owner: o, limits: set, rate: set.Bucket(limits.RequestsPerSecond, time.Second)}
-		if most := int64(t.options.Bounds.Bytes); most > 0 {
-			a.maxBodies = max(maxBodyBytes, 4*most)
-		}
+		a = newAccount(o, t.options)
 		t.accounts[o] = a
 	}
 	a.lastSeen = time.Now()
 	return a
-}
-
-func (a *account) admitRequest() *problem {
-	if fits := a.rate.Take(1); !fits {
-		return overLimit(http.StatusTooManyRequests, a.limits, limits.RequestsPerSecond, "this caller is sending more than")
-	}
-	return nil
-}
-
-func (a *account) chargeBody(size int) *problem {
-	total := a.bodyBytes.Add(int64(size))
-	if a.maxBodies == 0 || total <= a.maxBodies {
-		return nil
-	}
-	refusal := limits.Pending.Refuse(wire.OverLimit, "too many of this caller's requests are still arriving; try again once some have been answered")
-	return &problem{status: http.StatusTooManyRequests, refusal: refusal, code: wire.CodeRefusal}
 }
 
 // find returns a caller's session, which must be left, or nil.
@@ -254,17 +217,22 @@ func (t *table) sweep(life time.Duration) {
 		}
 	}
 	maps.DeleteFunc(t.accounts, func(_ owner, a *account) bool {
-		return a.sessions == 0 && a.bodyBytes.Load() == 0 && time.Since(a.lastSeen) >= accountLife
+		return a.sessions == 0 && a.arriving.used.Load() == 0 && time.Since(a.lastSeen) >= accountLife
 	})
 }
 
-// calls counts the requests in flight, other than subscriptions.
+// calls counts the requests in flight, other than subscriptions. Answers that a session is
+// still writing count as one.
 func (t *table) calls() (total int) {
 	t.mu.Lock()
 	sessions := slices.Collect(maps.Keys(t.all))
 	t.mu.Unlock()
 	for _, s := range sessions {
-		total += s.use().calls
+		u := s.use()
+		total += u.calls
+		if u.calls == 0 && u.unsent {
+			total++
+		}
 	}
 	return total
 }

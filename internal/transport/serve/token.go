@@ -89,6 +89,9 @@ func (p *provider) read(claims wire.Value) (*identity, error) {
 		return nil, errors.New("it has no subject")
 	case claims.Get("cnf").IsSet():
 		return nil, errors.New("it is bound to a key of its client, and only bearer tokens are accepted")
+	case claimAt(claims.Get("_claim_names"), p.config.GroupsClaim).Exists(), claims.Get("hasgroups").Bool(false):
+		// Entra does so past 200 groups. A rule against one of them would not apply.
+		return nil, errors.New("the provider has left its groups out, and must be set to name only those that are assigned to this application")
 	}
 	caller := wire.Caller{
 		Issuer: p.config.Issuer, Subject: claims.Get("sub").Text(), Method: byOIDC,

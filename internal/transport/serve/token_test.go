@@ -123,6 +123,8 @@ func TestOnlyGoodTokensGetIn(t *testing.T) {
 		i.sign(key, claims{"iss": i.URL + "/"}):                                 "issuer",
 		i.sign(key, claims{"sub": nil}):                                         "no subject",
 		i.sign(key, claims{"cnf": claims{"jkt": "x"}}):                          "bound to a key",
+		i.sign(key, claims{"_claim_names": claims{"realm.roles": "src1"}}):      "left its groups out",
+		i.sign(key, claims{"hasgroups": true}):                                  "left its groups out",
 		i.sign(newSigningKey(t, "one"), nil):                                    "signature",
 		good[0] + "." + encode(i.payload(claims{"sub": "bob"})) + "." + good[2]: "signature",
 		encode([]byte(`{"alg":"none"}`)) + "." + good[1] + ".":                  "signed",
