@@ -136,6 +136,10 @@ func TestServeRefusesBadRequests(t *testing.T) {
 			wantContains(t, "the challenge", r.Header.Get("WWW-Authenticate"), "/.well-known/oauth-protected-resource/mcp")
 		}
 	}
+	old.post("", "Host: rebound.example").want(http.StatusForbidden)
+	e.awaitLog(`from "http://localhost:1" with status 403`)
+	e.awaitLog("with status 401: the token was refused because it is not a key")
+	wantSame(t, "the log's lines on hosts", fmt.Sprint(e.log.count(`for the host "rebound.example"`), e.log.count("guess")), "1 0")
 	wantSame(t, "the session's process", old.pid(), before)
 	old.send("DELETE", "").want(http.StatusNoContent)
 	old.call("pid", "").want(http.StatusNotFound, "-32001")
@@ -301,4 +305,29 @@ func TestServeJudgesAWaitingCallByItsOwnToken(t *testing.T) {
 	g.open(t)
 	calls.want(http.StatusOK, "only staff")
 	c.post(c.toolCall("late__pid", ""), staff).want(http.StatusOK, `"pid `)
+}
+
+func TestServeListsToolsByTheLatestToken(t *testing.T) {
+	t.Parallel()
+	desk := role("desk", filepath.Join(t.TempDir(), "journal"))
+	entry := map[string]any{"command": desk.args[0], "args": desk.args[1:]}
+	file := filepath.Join(t.TempDir(), "team.json")
+	check(t, os.WriteFile(file, []byte(marshal(map[string]any{"mcpServers": map[string]any{"one": entry, "two": entry}})), 0o600))
+	policy := policyFlag(t, "package mcphost.tool\ndeny contains \"only staff\" if {input.tool.name == \"grow\"; not \"staff\" in input.caller.groups}")
+	for tool, host := range map[string]command{"grow": hosted(desk, policy), "one__grow": {args: []string{binaries.mcphost, "--config", file, policy}}} {
+		e := startEndpoint(t, host)
+		staff, demoted := e.newKey("bob", "--group=staff"), "Authorization: Bearer "+e.newKey("bob")
+		for _, in := range []era{handshakeEra, statelessEra} {
+			c := e.as(staff, in)
+			shown := func(headers ...string) bool {
+				return strings.Contains(c.post(c.request("tools/list", ""), headers...).want(http.StatusOK, `"tools"`).text(), marshal(tool))
+			}
+			eventually(t, "the tool to be shown", func() bool { return shown() })
+			if refusal := c.post(c.toolCall(tool, "x"), demoted).text(); strings.Contains(refusal, "grown") {
+				t.Errorf("a hidden tool has run: %s", refusal)
+			}
+			eventually(t, "the tool to be hidden", func() bool { return !shown(demoted) })
+			eventually(t, "the tool to be shown again", func() bool { return shown() })
+		}
+	}
 }

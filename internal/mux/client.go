@@ -26,7 +26,7 @@ func (m *Mux) readClient() {
 			m.hangUp()
 		default:
 			if c, ok := m.conn.(wire.Identified); ok {
-				m.sender = c.Caller()
+				m.noteSender(c.Caller())
 			}
 			m.receive(packet)
 		}
@@ -35,6 +35,20 @@ func (m *Mux) readClient() {
 		// A relay that has just been given a request gets this thread, which the
 		// next read would block, and need not wait for another to wake.
 		runtime.Gosched()
+	}
+}
+
+// noteSender has the lists read again for a token with other rights, since policies have filtered them.
+func (m *Mux) noteSender(now *wire.Caller) {
+	before := m.sender
+	m.sender = now
+	if before == nil || slices.Equal(before.Groups, now.Groups) && slices.Equal(before.Scopes, now.Scopes) {
+		return
+	}
+	for _, p := range m.ports {
+		if p.state == ready {
+			p.refresh()
+		}
 	}
 }
 

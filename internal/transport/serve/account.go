@@ -46,7 +46,8 @@ func newAccount(who owner, o Options) *account {
 
 func (a *account) admitRequest() *problem {
 	if fits := a.rate.Take(1); !fits {
-		return overLimit(http.StatusTooManyRequests, a.limits, limits.RequestsPerSecond, "this caller is sending more than")
+		return overLimit(http.StatusTooManyRequests, a.limits, limits.RequestsPerSecond, "this caller is sending more than").
+			logged("of %.100q", a.owner.subject)
 	}
 	return nil
 }

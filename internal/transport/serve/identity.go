@@ -57,7 +57,8 @@ func (s *Server) identify(r *http.Request) (*identity, *problem) {
 	case errors.Is(err, errProviderDown):
 		return nil, refuse(http.StatusServiceUnavailable, wire.Unauthorized, "%v", err)
 	case err != nil:
-		return nil, s.challenge(http.StatusUnauthorized, "invalid_token", s.endpointScopes(), fmt.Sprintf("the token was refused because %v; %s", err, s.howToGetToken()))
+		return nil, s.challenge(http.StatusUnauthorized, "invalid_token", s.endpointScopes(), fmt.Sprintf("the token was refused because %v; %s", err, s.howToGetToken())).
+			logged("from %s", r.RemoteAddr)
 	}
 	return who, nil
 }
@@ -93,7 +94,8 @@ func (s *Server) endpointScopes() []string {
 func (s *Server) requireScopes(who *identity, scopes []string) *problem {
 	for _, scope := range scopes {
 		if !slices.Contains(who.caller.Scopes, scope) {
-			return s.challenge(http.StatusForbidden, "insufficient_scope", scopes, "the token lacks the scope "+scope+"; get one that has it")
+			return s.challenge(http.StatusForbidden, "insufficient_scope", scopes, "the token lacks the scope "+scope+"; get one that has it").
+				logged("of %.100q", who.caller.Subject)
 		}
 	}
 	return nil

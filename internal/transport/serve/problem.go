@@ -1,15 +1,22 @@
 package serve
 
 import (
+	"fmt"
 	"net/http"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/mcphost/mcphost/internal/config/limits"
 	"github.com/mcphost/mcphost/internal/wire"
 )
 
-// codeUnknownSession is the error by which clients know to start a new session.
-const codeUnknownSession = -32001
+const (
+	// codeUnknownSession is the error by which clients know to start a new session.
+	codeUnknownSession = -32001
+	// logGap keeps anyone who can reach the port from filling the log.
+	logGap = time.Minute
+)
 
 // A problem is why an HTTP request was refused before any of it ran.
 type problem struct {
@@ -18,6 +25,9 @@ type problem struct {
 	code      int     // of the JSON-RPC error
 	id        wire.ID // of the request, if that is known
 	challenge string  // for WWW-Authenticate
+	// whose is set if the operator may have to act, and tells them which request it was. The
+	// reason must then be one of a few, and quote nothing of the request.
+	whose string
 }
 
 func refuse(status int, code wire.RefusalCode, format string, args ...any) *problem {
@@ -54,6 +64,26 @@ func (p *problem) about(m *wire.Message) *problem {
 		p.id = m.ID
 	}
 	return p
+}
+
+// logged has the operator told of a problem, which may be nil.
+func (p *problem) logged(format string, args ...any) *problem {
+	if p != nil {
+		p.whose = fmt.Sprintf(format, args...)
+	}
+	return p
+}
+
+// turnAway answers a request with its problem. Clients seldom show the reason, so the log has it too.
+func (s *Server) turnAway(w http.ResponseWriter, p *problem) {
+	if p.whose != "" {
+		reason := p.refusal.Reasons[0]
+		pace, _ := s.logPace.LoadOrStore(reason, &rate.Sometimes{Interval: logGap})
+		pace.(*rate.Sometimes).Do(func() {
+			s.options.Log.Info(fmt.Sprintf("answered a request %s with status %d: %s", p.whose, p.status, reason))
+		})
+	}
+	p.write(w)
 }
 
 func (p *problem) write(w http.ResponseWriter) {

@@ -47,7 +47,7 @@ func (s *Server) Handle(pattern, scope string, handle func(http.ResponseWriter, 
 			problem = s.sessions.account(who).admitRequest()
 		}
 		if problem != nil {
-			problem.write(w)
+			s.turnAway(w, problem)
 			return
 		}
 		handle(w, r, who.caller)
@@ -64,7 +64,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Connection", "close")
 	}
 	if problem := s.checkSite(r); problem != nil {
-		problem.write(w)
+		s.turnAway(w, problem)
 		return
 	}
 	if r.Header["Origin"] != nil {
@@ -75,7 +75,7 @@ func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusNoContent)
 	case s.isEndpoint(r.URL.Path):
 		if problem := s.serveEndpoint(w, r); problem != nil {
-			problem.write(w)
+			s.turnAway(w, problem)
 		}
 	default:
 		s.routes.ServeHTTP(w, r)
@@ -92,10 +92,11 @@ func (s *Server) isEndpoint(path string) bool {
 func (s *Server) checkSite(r *http.Request) *problem {
 	if !s.knowsHost(r) {
 		return refuse(http.StatusForbidden, wire.Denied,
-			`the Host header names another site; use the endpoint's own URL, which the operator sets as "url", and have proxies pass Host on`)
+			`the Host header names another site; use the endpoint's own URL, which the operator sets as "url", and have proxies pass Host on`,
+		).logged("for the host %.100q", r.Host)
 	}
 	if origins := r.Header["Origin"]; len(origins) > 1 || len(origins) == 1 && !s.knowsOrigin(origins[0], r) {
-		return refuse(http.StatusForbidden, wire.Denied, `pages of this origin may not call; the operator can add it to "origins"`)
+		return refuse(http.StatusForbidden, wire.Denied, `pages of this origin may not call; the operator can add it to "origins"`).logged("from %.100q", origins[0])
 	}
 	return nil
 }

@@ -75,6 +75,7 @@ type Server struct {
 	stopped  <-chan struct{}
 
 	explainRoots sync.Once
+	logPace      sync.Map // of *rate.Sometimes, by a problem's reason
 }
 
 // Listen reads the keys and the certificate, and opens the port. Requests wait until Serve.

@@ -121,7 +121,8 @@ func (t *table) start(id string, who *identity) (*session, *problem) {
 	if t.options.Limits.Exceeded(limits.Sessions, len(t.all)+1) {
 		victim := t.leastNeeded(a)
 		if victim == nil {
-			return nil, overLimit(http.StatusServiceUnavailable, t.options.Limits, limits.Sessions, "all sessions are in use, up to")
+			return nil, overLimit(http.StatusServiceUnavailable, t.options.Limits, limits.Sessions, "all sessions are in use, up to").
+				logged("of %.100q", who.caller.Subject)
 		}
 		t.remove(victim)
 	}
