@@ -17,6 +17,18 @@ type pluginRig struct{ home, wasm string }
 
 func (r pluginRig) flag() string { return "--plugin=" + r.wasm }
 
+// parallel returns the rig of the same module, with a manifest that allows spare instances.
+func (r pluginRig) parallel(t *testing.T) pluginRig {
+	t.Helper()
+	const name, manifest = "mcphost_v1_manifest", `{"name": "test", "parallel": true}`
+	module, err := os.ReadFile(r.wasm)
+	check(t, err)
+	section := append([]byte{0, byte(1 + len(name+manifest)), byte(len(name))}, name+manifest...)
+	r.wasm = filepath.Join(r.home, "parallel.wasm")
+	check(t, os.WriteFile(r.wasm, append(module, section...), 0o600))
+	return r
+}
+
 func (r pluginRig) prepare(c command) command {
 	c.args[0] = binaries.plain // compiling wasm under the race detector takes minutes
 	return sharingHome(c, r.home)
@@ -129,6 +141,41 @@ func (r pluginRig) testFactsAreReplayed(t *testing.T) {
 	}
 	wantContains(t, "the replay", replay(with), "allow -> deny: risky")
 	wantContains(t, "the replay", replay(without), `was recorded without the plugin "test"`)
+}
+
+func (r pluginRig) testFactsOfBothCopies(t *testing.T) {
+	recording := filepath.Join(t.TempDir(), "traffic.jsonl")
+	p := r.start(t, r.flag()+`={"Sign":"one"}`, r.flag()+`={"Sign":"two"}`, "--record", recording)
+	p.echo("echo", "call:facts")
+	p.finish()
+	recorded, err := os.ReadFile(recording)
+	check(t, err)
+	for _, want := range []string{`"sign":"one"`, `"test#2":{`, `"sign":"two"`} {
+		wantContains(t, "the recording", string(recorded), want)
+	}
+	wantContains(t, "the replay", r.run(t, 0, "policy", "replay", recording, policyFlag(t, onHighRisk("call", "deny"))), `several plugins named "test"`)
+}
+
+func (r pluginRig) testCancelKeepsTheInstance(t *testing.T) {
+	p := r.start(t, r.flag())
+	p.echo("echo", "call:remember").wantText(t, "I")
+	p.call(2, "echo", rogueArguments{Text: "call:dawdle"})
+	p.awaitLog("dawdling")
+	p.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":2}}`)
+	p.echo("echo", "call:remember").wantText(t, "II")
+	p.finish()
+}
+
+func (r pluginRig) testOthersPassASlowOne(t *testing.T) {
+	p := r.start(t, r.flag(), "--limit=plugin_timeout=off")
+	p.call(1, "echo", rogueArguments{Text: "call:loop"})
+	p.awaitLog("looping")
+	p.send(`{"jsonrpc":"2.0","id":2,"method":"ping"}`)
+	wantContains(t, "the answer", p.readLine(), `"id":2`)
+	p.call(3, "echo", rogueArguments{Text: "result:count"})
+	p.result(3).wantText(t, "I")
+	p.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	p.finish() // which it could not, if the plugin were still running
 }
 
 func (r pluginRig) testMarkers(t *testing.T) {

@@ -96,6 +96,8 @@ func runRogue(habits []string) {
 			answer = `"result":{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"rogue","version":"1"}}`
 		case "tools/list":
 			answer = `"result":{"tools":[{"name":"echo","inputSchema":{"type":"object"}}]}`
+		case "tasks/list":
+			answer = `"result":` + request.Params.Arguments.Text
 		case "tools/call":
 			var id int
 			if err := json.Unmarshal(request.ID, &id); err != nil {

@@ -22,8 +22,6 @@ const (
 	filterExport     = "mcphost_v1_filter"
 	manifestName     = "mcphost_v1_manifest" // of a custom section, or of an export
 	factsImport      = "facts"
-	stateGetImport   = "state_get"
-	stateSetImport   = "state_set"
 )
 
 func exports(m *wasm.Module, name string) bool {
@@ -31,8 +29,8 @@ func exports(m *wasm.Module, name string) bool {
 	return ok
 }
 
-func importsAny(m *wasm.Module, names ...string) bool {
-	return slices.ContainsFunc(m.Imports, func(in wasm.Import) bool { return in.Module == hostModule && slices.Contains(names, in.Name) })
+func hasImport(m *wasm.Module, name string) bool {
+	return slices.ContainsFunc(m.Imports, func(in wasm.Import) bool { return in.Module == hostModule && in.Name == name })
 }
 
 func checkImports(m *wasm.Module, offered sandbox.Imports) error {

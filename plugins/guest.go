@@ -1,29 +1,29 @@
 package plugins
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/mcphost/mcphost/plugins/internal/sandbox"
 )
 
-// A guest speaks the ABI to one instance after another. Only end is safe for
+// A guest speaks the ABI to one instance after another. Only end and spare are safe for
 // concurrent use.
 type guest struct {
 	*module
-	released bool // its share of the module
-	life     context.Context
-	end      context.CancelFunc
+	life context.Context
+	end  context.CancelFunc
 
 	instance    *sandbox.Instance // nil until it is needed again
 	startMemory int
 	meta        []byte
 	output      output
-	visit       *visit // set only within the filter
-	state       State  // for callers that bring none
+	visit       *visit      // set only within the filter
+	timer       *time.Timer // ends the current call at its deadline; nil without a Timeout
+	deadline    time.Time
 	log         *guestLog
 	functions   sandbox.Imports
 }
@@ -33,6 +33,13 @@ func newGuest(m *module) *guest {
 	g.functions = g.imports()
 	g.life, g.end = context.WithCancel(context.Background())
 	return g
+}
+
+// spare returns a guest without an instance, which ends with g and uses its share of the module.
+func (g *guest) spare() *guest {
+	spare := newGuest(g.module)
+	spare.life, spare.end = g.life, g.end
+	return spare
 }
 
 // start makes a new instance, and returns the points that it asks for.
@@ -117,20 +124,19 @@ func (g *guest) filter(ctx context.Context, services Services, meta Meta, messag
 			return Verdict{}, err
 		}
 	}
-	if g.stateful {
-		services.State = cmp.Or(services.State, &g.state)
-		if err := services.State.begin(ctx, g.life); err != nil {
-			return Verdict{}, err
+	v := &visit{Services: services}
+	defer func() {
+		if v.state != nil {
+			v.State.end(err == nil)
 		}
-		defer func() { services.State.end(err == nil) }()
-	}
+	}()
 	g.meta = meta.appendJSON(g.meta[:0])
 	err = g.run(ctx, func(ctx context.Context) error {
 		address, err := g.pass(ctx, g.meta, message)
 		if err != nil {
 			return err
 		}
-		g.visit = &visit{Services: services}
+		g.visit = v
 		defer func() { g.visit = nil }()
 		metaSize := uint32(len(g.meta))
 		answer, err := g.instance.Call(ctx, filterExport, address, metaSize, address+metaSize, uint32(len(message)))
@@ -171,14 +177,13 @@ func (g *guest) pass(ctx context.Context, first, second []byte) (address uint32,
 // instance after any error.
 func (g *guest) run(ctx context.Context, work func(context.Context) error) error {
 	ctx = context.WithValue(ctx, guestKey{}, g)
-	var cancel context.CancelFunc
-	if g.options.Timeout > 0 {
-		ctx, cancel = context.WithTimeoutCause(ctx, g.options.Timeout, g.tooSlow)
-	} else {
-		ctx, cancel = context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if timeout := g.options.Timeout; timeout > 0 {
+		g.deadline, g.timer = time.Now().Add(timeout), time.AfterFunc(timeout, func() { cancel(g.tooSlow) })
+		defer g.timer.Stop()
 	}
-	defer cancel()
-	defer context.AfterFunc(g.life, cancel)()
+	defer context.AfterFunc(g.life, func() { cancel(nil) })()
 
 	err := g.instance.Run(ctx, func() error { return work(ctx) })
 	g.output.clear()
@@ -196,6 +201,20 @@ func (g *guest) run(ctx context.Context, work func(context.Context) error) error
 	return err
 }
 
+// stopClock keeps the time until resume from counting towards the current call's Timeout.
+func (g *guest) stopClock() (resume func()) {
+	if g.timer == nil {
+		return func() {}
+	}
+	running, left := g.timer.Stop(), time.Until(g.deadline)
+	return func() {
+		if running {
+			g.deadline = time.Now().Add(left)
+			g.timer.Reset(left)
+		}
+	}
+}
+
 // growth is the memory that the instance has gained since it started.
 func (g *guest) growth() int {
 	if g.instance == nil {
@@ -211,12 +230,9 @@ func (g *guest) discard() {
 	}
 }
 
+// close is for a guest that has not become a Plugin.
 func (g *guest) close() error {
 	g.end()
 	g.discard()
-	if g.released {
-		return nil
-	}
-	g.released = true
 	return g.release()
 }

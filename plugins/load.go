@@ -27,8 +27,8 @@ type Options struct {
 	// Timeout bounds one call, and one initialisation. Compiling and waiting
 	// for a turn do not count. Zero means no limit.
 	Timeout time.Duration
-	// Memory bounds linear memory and tables together, in bytes. Zero leaves
-	// wasm's own bound.
+	// Memory bounds an instance's linear memory and tables together, in bytes.
+	// Zero leaves wasm's own bound.
 	Memory int64
 	// CompileTimeout and CompileMemory, in bytes, bound the compiling of a module
 	// that is not in the cache. Zero means no limit.
@@ -109,8 +109,8 @@ func prepare(ctx context.Context, o Options) (*guest, error) {
 	m := &module{
 		options: o, digest: fmt.Sprintf("%x", sha256.Sum256(binary)), tooSlow: timeoutError(o.Timeout), users: 1,
 		initializes: exports(parsed, initializeExport), configurable: exports(parsed, configureExport),
-		describes: !hasSection && exports(parsed, manifestName),
-		stateful:  importsAny(parsed, stateGetImport, stateSetImport), statesFacts: importsAny(parsed, factsImport),
+		describes:   !hasSection && exports(parsed, manifestName),
+		statesFacts: hasImport(parsed, factsImport),
 	}
 	g := newGuest(m)
 	if err := checkImports(parsed, g.functions); err != nil {
@@ -155,7 +155,7 @@ func (p *Plugin) Clone(ctx context.Context) (*Plugin, error) {
 }
 
 func newPlugin(g *guest, points []string) *Plugin {
-	return &Plugin{points: points, guest: g, turn: make(chan struct{}, 1)}
+	return &Plugin{points: points, guest: g, seats: newSeats(g)}
 }
 
 func readModule(path string) ([]byte, error) {

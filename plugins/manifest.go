@@ -27,6 +27,9 @@ type Manifest struct {
 	Description string          `json:"description,omitempty"`
 	Points      []string        `json:"points,omitempty"`   // those that it may ask for; nil for all
 	Settings    json.RawMessage `json:"settings,omitempty"` // a JSON Schema
+	// Parallel says that its variables carry nothing from one message to the next, so
+	// that a message need not wait for the instance that has another.
+	Parallel bool `json:"parallel,omitempty"`
 }
 
 var namePattern = lazyregexp.New(`^[A-Za-z][\w-]{0,63}$`)
@@ -52,7 +55,7 @@ func decodeManifest(text []byte) (m Manifest, err error) {
 	if err := jsonv2.Unmarshal(text, &members); err != nil {
 		return m, fmt.Errorf("it must be one JSON object in UTF-8 (%w)", err)
 	}
-	fields := map[string]any{"name": &m.Name, "version": &m.Version, "description": &m.Description, "points": &m.Points, "settings": &m.Settings}
+	fields := map[string]any{"name": &m.Name, "version": &m.Version, "description": &m.Description, "points": &m.Points, "settings": &m.Settings, "parallel": &m.Parallel}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		field, known := fields[name]
 		meant := spelling.Nearest(name, slices.Collect(maps.Keys(fields)))
@@ -62,6 +65,8 @@ func decodeManifest(text []byte) (m Manifest, err error) {
 		case !known, string(members[name]) == "null", json.Unmarshal(members[name], field) == nil:
 		case name == "points":
 			return m, errors.New(`"points" must be an array of strings`)
+		case name == "parallel":
+			return m, errors.New(`"parallel" must be true or false`)
 		default:
 			return m, fmt.Errorf("%q must be a string", name)
 		}

@@ -13,7 +13,6 @@ type module struct {
 	program                   *sandbox.Program
 	initializes, configurable bool
 	describes                 bool // its manifest, if any, comes from an export
-	stateful                  bool // it imports a function on its state
 	statesFacts               bool
 	manifest                  Manifest
 	schema                    *settingsSchema // nil if the manifest has none

@@ -10,10 +10,11 @@
 package plugins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"time"
+	"sync"
 
 	"github.com/mcphost/mcphost/plugins/internal/sandbox"
 )
@@ -23,21 +24,14 @@ var ErrMemory = sandbox.ErrMemory
 
 var errClosed = errors.New("the plugin is closed")
 
-// Wasm memory never shrinks, so an instance that has grown by more than
-// bloatBytes is discarded once it has been idle for idleTime.
-const (
-	bloatBytes = 32 << 20
-	idleTime   = 30 * time.Second
-)
-
-// A Plugin is a loaded filter with at most one instance. It is safe for
-// concurrent use.
+// A Plugin is a loaded filter. It has one instance, or up to four if its manifest
+// says [Manifest.Parallel]. It is safe for concurrent use.
 type Plugin struct {
-	points []string
-
-	turn  chan struct{} // holding its one slot guards what follows
-	guest *guest
-	idle  *time.Timer
+	points  []string
+	guest   *guest // of the first seat
+	seats   *seats
+	state   State // for callers that bring none
+	closing sync.Once
 }
 
 // Points returns the points at which the plugin wants to be called: some of
@@ -57,7 +51,7 @@ func (p *Plugin) Path() string { return p.guest.options.Path }
 func (p *Plugin) SHA256() string { return p.guest.digest }
 
 // Filter asks the plugin about a message, which it does not keep or change.
-// Concurrent callers take turns, and cancelling ctx stops the guest.
+// Concurrent callers take turns at its instances, and cancelling ctx stops the guest.
 //
 // After an error the message must be refused, and the next call gets a new
 // instance. The error wraps [context.DeadlineExceeded] after a timeout, and
@@ -71,56 +65,26 @@ func (p *Plugin) FilterWith(ctx context.Context, services Services, meta Meta, m
 	if err := ctx.Err(); err != nil {
 		return Verdict{}, err
 	}
-	select {
-	case p.turn <- struct{}{}:
-		defer p.endTurn()
-	case <-ctx.Done():
-		return Verdict{}, ctx.Err()
+	s, err := p.seats.take(ctx)
+	if err != nil {
+		return Verdict{}, err
 	}
-	p.stopIdling()
-	verdict, err := p.guest.filter(ctx, services, meta, message)
-	if p.guest.growth() > bloatBytes {
-		p.startIdling()
-	}
-	return verdict, err
+	defer p.seats.leave(s)
+	services.State = cmp.Or(services.State, &p.state)
+	return s.guest.filter(ctx, services, meta, message)
 }
 
-// Reset discards the instance, after any call in progress. Use it when an
+// Reset discards each instance, after any call that it is in. Use it when an
 // answer proves unacceptable.
-func (p *Plugin) Reset() {
-	p.turn <- struct{}{}
-	defer p.endTurn()
-	p.stopIdling()
-	p.guest.discard()
-}
+func (p *Plugin) Reset() { p.seats.reset() }
 
 // Close stops any call in progress and frees the plugin. Later calls of Filter
 // fail, and later calls of Close do nothing.
-func (p *Plugin) Close() error {
-	p.guest.end()
-	p.turn <- struct{}{}
-	defer p.endTurn()
-	p.stopIdling()
-	return p.guest.close()
-}
-
-func (p *Plugin) endTurn() { <-p.turn }
-
-func (p *Plugin) startIdling() {
-	var timer *time.Timer
-	timer = time.AfterFunc(idleTime, func() {
-		p.turn <- struct{}{}
-		defer p.endTurn()
-		if p.idle == timer { // or else a call came first
-			p.guest.discard()
-		}
+func (p *Plugin) Close() (err error) {
+	p.closing.Do(func() {
+		p.guest.end()
+		p.seats.clear()
+		err = p.guest.release()
 	})
-	p.idle = timer
-}
-
-func (p *Plugin) stopIdling() {
-	if p.idle != nil {
-		p.idle.Stop()
-		p.idle = nil
-	}
+	return err
 }

@@ -41,6 +41,7 @@ type Services struct {
 type visit struct {
 	Services
 	facts []byte
+	state *State // what State.begin has returned, once the guest has used its state
 }
 
 func (g *guest) services() map[string]sandbox.HostFunction {
@@ -55,16 +56,31 @@ func (g *guest) services() map[string]sandbox.HostFunction {
 		"marker": g.service("marker", 2, true, func(ctx context.Context, in [][]byte) (string, error) {
 			return g.visit.marker(ctx, in[0], in[1])
 		}),
-		stateGetImport: g.service(stateGetImport, 1, true, func(_ context.Context, in [][]byte) (string, error) {
-			return g.visit.State.values[string(in[0])], nil
+		"state_get": g.service("state_get", 1, true, func(ctx context.Context, in [][]byte) (string, error) {
+			if err := g.beginState(ctx); err != nil {
+				return "", err
+			}
+			return g.visit.state.values[string(in[0])], nil
 		}),
-		stateSetImport: g.service(stateSetImport, 2, false, func(_ context.Context, in [][]byte) (string, error) {
-			return "", g.visit.State.set(in[0], in[1], cmp.Or(g.options.Memory, 4<<30)/stateShare)
+		"state_set": g.service("state_set", 2, false, func(ctx context.Context, in [][]byte) (string, error) {
+			if err := g.beginState(ctx); err != nil {
+				return "", err
+			}
+			return "", g.visit.state.set(in[0], in[1], cmp.Or(g.options.Memory, 4<<30)/stateShare)
 		}),
 		"arguments": g.service("arguments", 0, true, func(context.Context, [][]byte) (string, error) {
 			return string(g.visit.Arguments), nil
 		}),
 	}
+}
+
+// beginState waits for the state at its first use, so that a call which has none waits for no other.
+func (g *guest) beginState(ctx context.Context) (err error) {
+	if g.visit.state == nil {
+		defer g.stopClock()()
+		g.visit.state, err = g.visit.State.begin(ctx)
+	}
+	return err
 }
 
 // service returns an import that takes some texts, each as an address and a length. If

@@ -96,9 +96,13 @@ func (s *pluginSummary) print(w io.Writer, asJSON bool) error {
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	var parallel string
+	if s.Parallel {
+		parallel = "yes"
+	}
 	for _, row := range [][2]string{
 		{"name", s.Name}, {"version", s.Version}, {"about", s.Description},
-		{"sha256", s.SHA256}, {"size", fmt.Sprint(s.Size, " bytes")}, {"points", strings.Join(s.Points, ", ")},
+		{"sha256", s.SHA256}, {"size", fmt.Sprint(s.Size, " bytes")}, {"points", strings.Join(s.Points, ", ")}, {"parallel", parallel},
 	} {
 		if row[1] != "" {
 			fmt.Fprintf(table, "%s\t%s\n", row[0], inOneCell(row[1]))

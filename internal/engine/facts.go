@@ -37,11 +37,14 @@ func CheckFacts(ctx context.Context, server config.Server, policies *opa.Set, lo
 }
 
 // noteMissingFacts warns of the rules that cannot apply to a run, because it was recorded
-// without their plugin.
+// without their plugin, or with two of its name.
 func (r *replay) noteMissingFacts(start recording.Entry, policies *opa.Set) {
 	for _, name := range policies.FactsNamed() {
-		if !slices.Contains(start.Plugins, name) {
+		switch first := slices.Index(start.Plugins, name); {
+		case first < 0:
 			r.log.Warn(fmt.Sprintf("%.80q was recorded without the plugin %q, so the rules that read its facts find none", start.Server, name))
+		case slices.Contains(start.Plugins[first+1:], name):
+			r.log.Warn(fmt.Sprintf(`%.80q was recorded with several plugins named %q, and the rules read only the first at each point; give each its own "name"`, start.Server, name))
 		}
 	}
 }

@@ -3,9 +3,11 @@ package guard
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/mcphost/mcphost/internal/guard/filter"
 	"github.com/mcphost/mcphost/internal/guard/redact"
 	"github.com/mcphost/mcphost/internal/opa"
 	"github.com/mcphost/mcphost/internal/wire"
@@ -24,6 +26,21 @@ func (f facts) input() []byte {
 		members = append(members, wire.Member{Name: name, JSON: f[name]})
 	}
 	return wire.Object(members...)
+}
+
+// factsKey returns a plugin's name, with a number if earlier ones state facts under it at that
+// point. No policy that reads such a name loads, but a recording and a trial keep the facts of all.
+func (g *Guard) factsKey(plugin *filter.Filter, point string) string {
+	number := 1
+	for _, earlier := range g.filters[:slices.Index(g.filters, plugin)] {
+		if earlier.FactsName == plugin.FactsName && earlier.StatesFacts() && earlier.Wants(point) {
+			number++
+		}
+	}
+	if number == 1 {
+		return plugin.FactsName
+	}
+	return fmt.Sprintf("%s#%d", plugin.FactsName, number)
 }
 
 // CheckFacts reports the rules of a set that read facts which this server's plugins cannot give.

@@ -28,6 +28,7 @@ type Findings struct {
 	rewritten  bool           // a plugin has replaced the message
 	changedBy  []string       // the plugins whose replacements differ
 	facts      facts          // what plugins have stated about it
+	firstPass  *firstPass     // nil unless the plugins may have to see it again
 	masks      map[string]int // how many values each rule has masked in the message
 
 	refusal     *wire.Refusal

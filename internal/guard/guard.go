@@ -49,6 +49,7 @@ var toClient = []step{
 	{name: "hidden tools", phase: inCommit, run: (*Findings).hideTools},
 	{name: "instructions", phase: inCommit, run: (*Findings).pinInstructions},
 	{name: "result policies", phase: inCommit, run: (*Findings).applyResultPolicies, always: true},
+	{name: "plugins again", phase: inCommit, run: (*Findings).refilter, always: true},
 	{name: "prompt labels", phase: inCommit, run: (*Findings).labelElicitations},
 	{name: "history", phase: inCommit, run: (*Findings).commitHistory, always: true},
 	{name: "masking", phase: inCommit, run: (*Findings).maskOutput},

@@ -80,9 +80,6 @@ func (f *Findings) maskArguments(ctx context.Context) *wire.Refusal {
 // maskOutput masks the secrets in a message of the server, and applies the redact rules
 // of mcphost.result.
 func (f *Findings) maskOutput(ctx context.Context) *wire.Refusal {
-	if refusal := f.refilter(ctx); refusal != nil {
-		return refusal
-	}
 	var scopes []redact.Scope
 	if f.outputs != nil {
 		for i, output := range f.message.Outputs(f.exchange.Method) {

@@ -20,21 +20,30 @@ import (
 )
 
 func loadPlugin(ctx context.Context, plugin config.Plugin, l *limits.Set, log *oplog.Log) (*filter.Filter, error) {
-	if err := checkPluginDigest(plugin); err != nil {
-		return nil, fmt.Errorf("plugin %s: %w", plugin.Path, err)
+	if plugin.SHA256 != "" { // before any of it is compiled
+		sum, err := state.FileDigest(plugin.Path)
+		if err != nil {
+			return nil, fmt.Errorf("plugin %s: %w", plugin.Path, err)
+		}
+		if sum != plugin.SHA256 {
+			return nil, notThePinned(plugin, sum)
+		}
 	}
-	return filter.Load(ctx, filter.Spec{Path: plugin.Path, Name: plugin.Name, Settings: plugin.Settings, Secrets: plugin.Secrets}, l, log)
+	loaded, err := filter.Load(ctx, filter.Spec{Path: plugin.Path, Name: plugin.Name, Settings: plugin.Settings, Secrets: plugin.Secrets}, l, log)
+	if err == nil && plugin.SHA256 != "" && loaded.SHA256() != plugin.SHA256 { // the file has changed meanwhile
+		return nil, errors.Join(notThePinned(plugin, loaded.SHA256()), loaded.Close())
+	}
+	return loaded, err
 }
 
-func checkPluginDigest(plugin config.Plugin) error {
-	if plugin.SHA256 == "" {
-		return nil
-	}
-	sum, err := state.FileDigest(plugin.Path)
-	if err == nil && sum != plugin.SHA256 {
-		return fmt.Errorf("its SHA-256 is %s, not the one in the config; if you meant to change the file, put that there", sum)
-	}
-	return err
+func notThePinned(plugin config.Plugin, sum string) error {
+	return fmt.Errorf("plugin %s: its SHA-256 is %s, not the one in the config; if you meant to change the file, put that there", plugin.Path, sum)
+}
+
+// Withdrawable returns a context for judging messages, and a function that gives up on them.
+// A plugin that would lose its variables by that still finishes the message that it has.
+func Withdrawable(ctx context.Context) (context.Context, context.CancelFunc) {
+	return filter.Withdrawable(ctx)
 }
 
 // runPlugins passes the message through each plugin in turn.
@@ -48,12 +57,24 @@ func (f *Findings) runPlugins(ctx context.Context) *wire.Refusal {
 		f.message, f.facts = c.filtered, c.facts
 		return nil
 	}
+	refusal := f.filterMessage(ctx, f.beginFirstPass())
+	f.noteFiltered()
+	switch {
+	case refusal != nil:
+		f.keepState(ctx)
+	case c != nil:
+		c.filtered, c.facts = f.message, f.facts
+	}
+	return refusal
+}
+
+func (f *Findings) filterMessage(ctx context.Context, stored *filter.State) *wire.Refusal {
 	behind, refusal := f.callForPlugins()
 	if refusal != nil {
 		return refusal
 	}
-	defer f.noteFiltered()
-	place := f.guard.placeFor(f.from, f.exchange.Method, behind)
+	c, place := f.call(), f.guard.placeFor(f.from, f.exchange.Method, behind)
+	place.State = stored
 	for _, plugin := range f.guard.filters {
 		switch refusal := f.runPlugin(ctx, plugin, place); {
 		case refusal == nil:
@@ -62,9 +83,6 @@ func (f *Findings) runPlugins(ctx context.Context) *wire.Refusal {
 		default:
 			return refusal
 		}
-	}
-	if c != nil {
-		c.filtered, c.facts = f.message, f.facts
 	}
 	return nil
 }
@@ -144,7 +162,7 @@ func (f *Findings) runPlugin(ctx context.Context, plugin *filter.Filter, place f
 		if f.facts == nil {
 			f.facts = facts{}
 		}
-		f.facts[plugin.FactsName] = outcome.Facts
+		f.facts[f.guard.factsKey(plugin, place.Point(shown))] = outcome.Facts
 	}
 	reason := cmp.Or(outcome.Reason, "the plugin "+plugin.Name+" gave no reason")
 	switch {

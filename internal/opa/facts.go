@@ -39,6 +39,13 @@ func (s *Set) FactsNamed() []string {
 	return slices.Compact(names)
 }
 
+// Redacts reports whether there is a redact rule at p, which a plugin might undo.
+func (s *Set) Redacts(p Point) bool {
+	return s.Has(p) && slices.ContainsFunc(s.gates[p].programs, func(prog *program) bool {
+		return slices.ContainsFunc(prog.outputs, func(o output) bool { return o.effect.name == "redact" })
+	})
+}
+
 // CheckFacts reports the rules that read facts which a server's plugins can never give,
 // or which two of them would give under one name.
 func (s *Set) CheckFacts(server string, loaded []Plugin) error {

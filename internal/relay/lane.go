@@ -64,7 +64,7 @@ func (l *lane) run(ctx context.Context, loop func(context.Context, *runner)) {
 	var turn func(successor bool)
 	turn = func(successor bool) {
 		defer running.Done()
-		ctx, stop := context.WithCancel(ctx)
+		ctx, stop := guard.Withdrawable(ctx)
 		defer stop()
 		w := &runner{lane: l, successor: successor, stop: stop}
 		w.replace = func() {

@@ -5,13 +5,17 @@ package main
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/mcphost/mcphost/plugins/guest"
 )
 
 type settings struct{ Sign string }
 
-var hoard [][]byte
+var (
+	hoard [][]byte
+	tally string
+)
 
 func filter(s settings, m guest.Message) guest.Verdict {
 	asks := func(how string) bool { return strings.Contains(m.Raw, string(m.Point)+":"+how) }
@@ -22,7 +26,18 @@ func filter(s settings, m guest.Message) guest.Verdict {
 		return guest.Ask("are you sure?")
 	case asks("panic"):
 		panic(m.Raw)
+	case asks("dawdle"):
+		fmt.Println("dawdling")
+		time.Sleep(time.Second)
+	case asks("remember"):
+		tally += "I"
+		return m.Rewrite(func(string) string { return tally })
+	case asks("shorten"):
+		var arguments struct{ Size int }
+		_ = m.Arguments(&arguments)
+		return m.Rewrite(func(text string) string { return text[:min(len(text), arguments.Size)] })
 	case asks("loop"):
+		fmt.Println("looping")
 		for {
 		}
 	case asks("hoard"):

@@ -56,6 +56,7 @@ type Filter struct {
 	// else its file's without the extension.
 	FactsName string
 	Secrets   bool // as in its Spec
+	parallel  bool
 	points    []string
 	bounds    wire.Stats
 }
@@ -102,7 +103,7 @@ func New(plugin *plugins.Plugin, l *limits.Set) *Filter {
 	file := filepath.Base(plugin.Path())
 	return &Filter{
 		Plugin: plugin, Name: file, FactsName: cmp.Or(plugin.Manifest().Name, strings.TrimSuffix(file, filepath.Ext(file))),
-		points: plugin.Points(), bounds: l.Bounds(),
+		parallel: plugin.Manifest().Parallel, points: plugin.Points(), bounds: l.Bounds(),
 	}
 }
 
@@ -164,6 +165,9 @@ func (f *Filter) Apply(ctx context.Context, c Context, m *wire.Message) (Outcome
 	services := plugins.Services{State: c.State.of(f), Marker: c.Marker}
 	if point == "result" {
 		services.Arguments = c.Arguments
+	}
+	if !f.parallel {
+		ctx = despiteWithdrawal(ctx)
 	}
 	verdict, err := f.FilterWith(ctx, services, meta, m.Raw())
 	if err != nil {
