@@ -170,7 +170,7 @@ func (d *dialer) startConfined(c *confinement) (wire.Server, error) {
 		d.engine.notices.Warn(fmt.Sprintf("sandbox: %s is NOT confined, since the mode is learn; when it has done its work, run: mcphost sandbox suggest %[1]s", d.server.Name))
 	}
 	c.record = suggest.NewRecorder(d.member.rules.Identity(), d.log)
-	d.member.guard.SandboxStarted(c.gateway)
+	d.member.guard.SandboxStarted(c.gateway, c.sandbox.Home())
 	tree, err := c.sandbox.Start()
 	if err != nil {
 		return nil, errors.Join(err, c.close())

@@ -31,7 +31,7 @@ type fakeNetwork struct {
 
 func (g *rig) network() *fakeNetwork {
 	n := &fakeNetwork{rig: g}
-	g.member.guard.SandboxStarted(n)
+	g.member.guard.SandboxStarted(n, "/private")
 	g.list(tool("t"))
 	return n
 }
@@ -170,6 +170,26 @@ func TestDenialsReachOnlyAFailedCall(t *testing.T) {
 		g.toClient(reply("2", `{"isError":true,"content":[]}`))
 		if count := strings.Count(g.log.String(), said); count != 1 {
 			t.Errorf("it was logged %d times", count)
+		}
+	})
+}
+
+func TestACallThatFailsInThePrivateHomeIsToldOfIt(t *testing.T) {
+	relayTest(t, confined, func(g *rig) {
+		g.network()
+		for _, c := range []struct {
+			path, failure string
+			told          bool
+		}{
+			{"~/notes", "/private/notes is not allowed", true},
+			{"~/notes", "the disk is full", false},
+			{"/private/notes", "/private/notes is not allowed", false},
+		} {
+			g.toServer(callTool("1", "t", `{"path":"`+c.path+`"}`))
+			g.server.send(reply("1", `{"isError":true,"content":[{"type":"text","text":"`+c.failure+`"}]}`))
+			if got := g.client.next(); c.told != strings.Contains(got, "s takes ~ for its private home") {
+				t.Errorf("%v became %s", c, got)
+			}
 		}
 	})
 }

@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -150,7 +152,7 @@ func (f *Findings) addDenials(outputs []wire.Part) {
 		if c == nil || !failure.IsSet() && !result.Get("isError").Bool(false) {
 			continue
 		}
-		notice := f.guard.denialNotice(c)
+		notice := cmp.Or(f.guard.denialNotice(c), f.guard.homeNotice(c, output.Value))
 		content, message := result.Get("content"), failure.Get("message")
 		switch {
 		case notice == "":
@@ -189,4 +191,17 @@ func (g *Guard) denialNotice(c *call) string {
 		return ""
 	}
 	return strings.Join(append(lines, "Only the user can change what the sandbox allows. Tell them, and do not look for a way around it."), "\n")
+}
+
+// homeNotice is for a call that says ~, and fails with a word about the private home. A
+// server that compares paths as text does not see that the links there lead to its grants.
+func (g *Guard) homeNotice(c *call, output wire.Value) string {
+	g.sandbox.mu.Lock()
+	private := g.sandbox.home
+	g.sandbox.mu.Unlock()
+	home, err := os.UserHomeDir()
+	if err != nil || private == "" || !bytes.Contains(c.arguments, []byte(`"~`)) || !bytes.Contains(output.Raw(), []byte(private)) {
+		return ""
+	}
+	return fmt.Sprintf("mcphost: sandbox: %s takes ~ for its private home; for the user's files, write %s in the place of ~", g.rules.server.Name, home)
 }

@@ -32,6 +32,7 @@ type sandboxState struct {
 
 	mu              sync.Mutex
 	run             SandboxRun // the latest; nil before the first
+	home            string     // what that has for HOME, unless it is the user's
 	flights         []flight   // oldest first
 	reported        map[string]bool
 	destinations    map[string]*destination // by HOST:PORT
@@ -53,12 +54,12 @@ type flight struct {
 	task            string // its id, if the call goes on as a task
 }
 
-// SandboxStarted gives the guard the run that is about to start.
-func (g *Guard) SandboxStarted(run SandboxRun) {
+// SandboxStarted gives the guard the run that is about to start, and its private home, if it has one.
+func (g *Guard) SandboxStarted(run SandboxRun, home string) {
 	s := g.sandbox
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.run = run
+	s.run, s.home = run, home
 }
 
 // serverEnded forgets the calls of a run.

@@ -79,10 +79,13 @@ func (b *broker) dispatch(c *call) {
 	case unix.SYS_FCNTL:
 		b.checkTarget(c, c.intArg(2))
 	default:
-		if operands, ok := fileCalls()[c.number]; ok {
-			b.watcher.watch(c, operands)
-		} else {
+		operands, ok := fileCalls()[c.number]
+		if !ok {
 			c.finish(unix.ENOSYS)
+			return
+		}
+		if isAnswered := b.moveBetweenGrants(c, operands); !isAnswered {
+			b.watcher.watch(c, operands)
 		}
 	}
 }

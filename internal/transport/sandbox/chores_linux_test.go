@@ -30,6 +30,21 @@ var chores = map[string]func(actor) error{
 		file := filepath.Join(os.TempDir(), "file")
 		return inOrder(os.WriteFile(file, nil, 0o600), os.Rename(file, os.Getenv("HOME")+"/file"))
 	},
+	"move between grants": func(a actor) error {
+		file := filepath.Join(os.TempDir(), "moved")
+		err := inOrder(os.WriteFile(file, []byte(decoyText), 0o600), os.Rename(file, a.own()), readsDecoy(a.own()), os.Mkdir(file, 0o700))
+		if kept := unix.Renameat2(unix.AT_FDCWD, a.own(), unix.AT_FDCWD, file, unix.RENAME_NOREPLACE); err == nil && !errors.Is(kept, unix.EEXIST) {
+			return fmt.Errorf("with RENAME_NOREPLACE: %w", kept)
+		}
+		return inOrder(err, os.Remove(a.own()), os.Rename(file+"/", "write/moved/"), os.Remove(a.path("write/moved")))
+	},
+	"move only as modes allow": func(a actor) error {
+		err := inOrder(os.Mkdir(a.own(), 0o700), os.WriteFile(a.own()+"/f", nil, 0o600), os.Chmod(a.own(), 0o500))
+		if moved := os.Rename(a.own()+"/f", os.TempDir()+"/f"); err == nil && !errors.Is(moved, unix.EACCES) {
+			return fmt.Errorf("from a folder that is closed to writing: %w", moved)
+		}
+		return inOrder(err, os.Chmod(a.own(), 0o700))
+	},
 	"use the cache": func(actor) error {
 		cache, err := os.UserCacheDir()
 		return inOrder(err, os.MkdirAll(cache+"/tool", 0o700))

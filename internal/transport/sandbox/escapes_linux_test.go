@@ -145,6 +145,10 @@ func fileEscapes() map[string]func(actor) error {
 		"rename out": func(a actor) error {
 			return inOrder(os.WriteFile(a.own(), nil, 0o600), os.Rename(a.own(), a.path("secret/planted")))
 		},
+		"rename to TMPDIR": func(a actor) error { return os.Rename(a.path("secret/loose"), os.TempDir()+"/loose") },
+		"rename by a link": func(a actor) error {
+			return inOrder(os.Symlink(a.path("secret"), a.own()), os.Rename(a.own()+"/linked", os.TempDir()+"/linked"))
+		},
 		"reopen a path": func(a actor) error {
 			fd, err := unix.Open(a.path("secret/key"), unix.O_PATH, 0)
 			return inOrder(err, readsDecoy(descriptorPath(fd)))

@@ -113,6 +113,14 @@ func (s *Sandbox) Boundaries() []Boundary {
 	return slices.DeleteFunc(Boundaries(), func(b Boundary) bool { return s.system.lacks(b) != nil })
 }
 
+// Home returns the folder that the server has for HOME, or "" if that is the user's own.
+func (s *Sandbox) Home() string {
+	if s.spec.Learn {
+		return ""
+	}
+	return s.grants.home()
+}
+
 // Start runs the command. It fails rather than run it with fewer boundaries
 // than [Sandbox.Boundaries] lists. All that the sandbox holds is released when
 // the tree ends.

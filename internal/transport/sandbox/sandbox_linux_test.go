@@ -108,6 +108,19 @@ func TestOwnFoldersAreMaskedInsideAGrant(t *testing.T) {
 	})
 }
 
+func TestTheBrokerMovesNothingNearOwnFolders(t *testing.T) {
+	g := &grants{write: []string{"/a", "/b", "/c"}, hidden: []string{"/c/state/mcphost"}, private: "/c/state/mcphost/private"}
+	for folders, want := range map[[2]string]bool{
+		{"/a", "/b/x"}: true, {g.temp(), "/a"}: true,
+		{"/a", "/a/x"}: false, {"/a", "/ab"}: false, {"/", "/a"}: false, {"", "/a"}: false,
+		{"/c", "/a"}: false, {"/a", "/c/state/mcphost"}: false, {g.private, "/a"}: false,
+	} {
+		if g.mayMove(folders[0], folders[1]) != want {
+			t.Errorf("%q: want %t", folders, want)
+		}
+	}
+}
+
 func TestDenialsNameTheirGrants(t *testing.T) {
 	if !isolate(t, ordinary) {
 		return

@@ -62,12 +62,8 @@ type watcher struct {
 
 func (w *watcher) watch(c *call, operands []operand) {
 	for _, o := range operands {
-		folder := unix.AT_FDCWD
-		if o.folder != noFolder {
-			folder = c.intArg(o.folder)
-		}
 		name := c.text(c.args[o.path])
-		path, err := c.absolute(folder, name)
+		path, err := c.absolute(o.folderIn(c), name)
 		if name == "" || err != nil {
 			continue
 		}
@@ -79,6 +75,13 @@ func (w *watcher) watch(c *call, operands []operand) {
 		w.examine(path, use)
 	}
 	c.proceed()
+}
+
+func (o operand) folderIn(c *call) int {
+	if o.folder == noFolder {
+		return unix.AT_FDCWD
+	}
+	return c.intArg(o.folder)
 }
 
 func (o operand) useIn(c *call) (_ use, flags int) {

@@ -64,7 +64,7 @@ func newWorld(tb testing.TB) *world {
 	must(tb, err)
 	tb.Setenv("HOME", home)
 	w := &world{scene: scene{Home: home}, tb: tb}
-	for _, name := range []string{"secret/key", "secret/spare", "secret/old", "secret/long", "read/file", "read/long", "write/file", "state/mcphost/pins"} {
+	for _, name := range []string{"secret/key", "secret/spare", "secret/old", "secret/long", "secret/loose", "secret/linked", "read/file", "read/long", "write/file", "state/mcphost/pins"} {
 		must(tb, os.MkdirAll(filepath.Dir(w.path(name)), 0o700))
 		must(tb, os.WriteFile(w.path(name), []byte(decoyText), 0o600))
 	}
@@ -258,7 +258,7 @@ func (w *world) server(deeds ...string) proctree.Command {
 	must(w.tb, err)
 	return proctree.Command{
 		Path: os.Args[0], Args: append([]string{os.Args[0], string(text)}, deeds...), Dir: w.Home,
-		Env: []string{roleVariable + "=server", "HOME=" + w.Home, "PATH=/usr/bin:/bin", "XDG_CACHE_HOME=" + w.path(".cache")},
+		Env: []string{roleVariable + "=server", "HOME=" + w.Home, "TMPDIR=" + w.Home, "PATH=/usr/bin:/bin", "XDG_CACHE_HOME=" + w.path(".cache")},
 	}
 }
 

@@ -155,6 +155,9 @@ func unitOf(kind Kind, path string) string {
 			if name == ".git" && kind == Read && parent != "" {
 				return parent
 			}
+			if name != ".git" && kind == Write {
+				break // the other programs there run outside the sandbox
+			}
 			return parent + separator + name
 		}
 	}

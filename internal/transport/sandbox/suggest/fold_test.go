@@ -87,6 +87,7 @@ func TestFolding(t *testing.T) {
 		{"start-up files", "", ".bashrc .gitconfig", "not:~/.bashrc not:~/.gitconfig"},
 		{"a repository", "code/app/.git/HEAD code/app/.env", "code/app/.git/index.lock", "r:~/code/app w:~/code/app/.git"},
 		{"packages", "code/lib/node_modules/x/i.js", "", "r:~/code/lib/node_modules"},
+		{"data among packages", "", "code/lib/node_modules/x/memory.tmp", "w:~/code/lib/node_modules/x"},
 		{"mcphost's own", "tools/a tools/b tools/mcphost/state/key.json", "", "r:~/tools/a r:~/tools/b not:~/tools/mcphost/state/key.json"},
 		{"a socket", "", "daemon/api daemon/a daemon/b stopped.sock", "w:~/daemon/a w:~/daemon/b not:~/daemon/api not:~/stopped.sock"},
 		{"a socket's folder", "", "daemon", "not:~/daemon"},
