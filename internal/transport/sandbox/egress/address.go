@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 )
 
 const localhost = "localhost"
@@ -134,6 +135,23 @@ func scopeOf(address netip.Addr) scope {
 		return private
 	}
 	return public
+}
+
+// refreshed keeps a list for a second. A machine gains addresses while a server runs.
+func refreshed(list func() []netip.Addr) func() []netip.Addr {
+	var (
+		mu     sync.Mutex
+		kept   []netip.Addr
+		listed time.Time
+	)
+	return func() []netip.Addr {
+		mu.Lock()
+		defer mu.Unlock()
+		if kept == nil || time.Since(listed) > time.Second {
+			kept, listed = list(), time.Now()
+		}
+		return kept
+	}
 }
 
 // ownAddresses lists this machine's addresses. A public one leads to the same services as loopback.

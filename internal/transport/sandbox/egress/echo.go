@@ -1,12 +1,10 @@
 package egress
 
 import (
-	"bufio"
 	"bytes"
-	"encoding/binary"
+	"encoding/base64"
 	"encoding/json"
 	"io"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -18,7 +16,7 @@ type echo struct{ secret, placeholder []byte }
 
 type echoes []echo
 
-// echoes lists the secrets as they are, and as URLs and JSON spell them.
+// echoes lists the secrets as they are, and as URLs, JSON and Basic credentials spell them.
 func (v *vault) echoes() (all echoes) {
 	for _, secret := range v.secrets {
 		quoted, _ := json.Marshal(secret.value)
@@ -28,8 +26,17 @@ func (v *vault) echoes() (all echoes) {
 		for _, form := range slices.Compact(forms) {
 			all = append(all, echo{[]byte(form), []byte(secret.placeholder + strings.Repeat("0", len(form)-len(secret.value)))})
 		}
+		for offset := range 3 {
+			all = append(all, echo{inBase64(secret.value, offset), inBase64(secret.placeholder, offset)})
+		}
 	}
 	return all
+}
+
+// inBase64 returns the characters that depend on text alone, where offset bytes stand before it.
+func inBase64(text string, offset int) []byte {
+	encoded := base64.RawStdEncoding.AppendEncode(nil, append(make([]byte, offset), text...))
+	return encoded[(8*offset+5)/6 : 8*(offset+len(text))/6]
 }
 
 // replace swaps the echoes in text, in place.
@@ -64,17 +71,30 @@ func (e echoes) replaceHeader(header http.Header) {
 	}
 }
 
-// unfinished returns the length of the longest end of text that may be the start of an echo.
-func (e echoes) unfinished(text []byte) (longest int) {
+// longestStart returns how much of an echo can come without the whole.
+func (e echoes) longestStart() (longest int) {
 	for _, echo := range e {
-		for n := min(len(echo.secret)-1, len(text)); n > longest; n-- {
-			if bytes.HasSuffix(text, echo.secret[:n]) {
-				longest = n
-			}
-		}
+		longest = max(longest, len(echo.secret)-1)
 	}
 	return longest
 }
+
+// unfinished returns the length of an end of text that holds any start of an echo. It goes by the
+// kind of character: a comparison would tell a server whose text the host repeats how a secret goes on.
+func (e echoes) unfinished(text []byte) (n int) {
+	mayBeInEcho := isOfToken
+	if slices.ContainsFunc(e, func(echo echo) bool {
+		return slices.ContainsFunc(echo.secret, func(b byte) bool { return !isOfToken(b) })
+	}) {
+		mayBeInEcho = func(b byte) bool { return b >= ' ' }
+	}
+	for limit := min(e.longestStart(), len(text)); n < limit && mayBeInEcho(text[len(text)-1-n]); {
+		n++
+	}
+	return n
+}
+
+func isOfToken(b byte) bool { return !isNotOfName(rune(b)) || strings.IndexByte(`./+=~:%\`, b) >= 0 }
 
 // An echoReader swaps echoes in a stream. It holds back only what may be the start of one.
 type echoReader struct {
@@ -101,42 +121,4 @@ func (r *echoReader) Read(p []byte) (int, error) {
 	n := copy(p, r.buffer[:r.ready])
 	r.buffer, r.ready = slices.Delete(r.buffer, 0, n), r.ready-n
 	return n, nil
-}
-
-// A frameReader swaps echoes in each WebSocket frame from a host. It holds nothing back past a frame's end.
-type frameReader struct {
-	in     *bufio.Reader
-	echoes echoes
-	frame  io.Reader
-}
-
-func (r *frameReader) Read(p []byte) (int, error) {
-	for {
-		if r.frame != nil {
-			if n, err := r.frame.Read(p); n > 0 || err != io.EOF {
-				return n, err
-			}
-		}
-		head := make([]byte, 2, 10)
-		if _, err := io.ReadFull(r.in, head); err != nil {
-			return 0, err
-		}
-		size := uint64(head[1])
-		if size == 126 {
-			head = head[:4]
-		} else if size == 127 {
-			head = head[:10]
-		}
-		if _, err := io.ReadFull(r.in, head[2:]); err != nil {
-			return 0, err
-		}
-		if len(head) > 2 {
-			size = binary.BigEndian.Uint64(append(make([]byte, 10-len(head)), head[2:]...))
-		}
-		// A host neither masks its frames nor, since no extension was offered, compresses them.
-		if head[1]&0x80 != 0 || head[0]&0x70 != 0 || size > math.MaxInt64 {
-			return 0, errMalformed
-		}
-		r.frame = io.MultiReader(bytes.NewReader(head), &echoReader{in: io.LimitReader(r.in, int64(size)), echoes: r.echoes})
-	}
 }

@@ -146,6 +146,7 @@ type Gateway struct {
 	rounds   atomic.Uint64 // counts the calls of Rejudge
 	waiting  atomic.Int32
 	streams  atomic.Int32 // of DNS
+	requests atomic.Int32 // to the secrets' hosts
 	lookups  chan struct{}
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -177,7 +178,7 @@ func New(config Config) (*Gateway, error) {
 		lookups:  make(chan struct{}, maxLookups),
 		resolver: net.DefaultResolver,
 		dial:     new(net.Dialer).DialContext,
-		own:      sync.OnceValue(ownAddresses),
+		own:      refreshed(ownAddresses),
 		hosts:    sync.OnceValue(readHostsFile),
 		routes:   map[*Route]struct{}{},
 		unused:   map[string]*unusedLookup{},
@@ -233,8 +234,9 @@ func (g *Gateway) Started() {
 // Rejudge closes the open connections that would now be refused, before it returns.
 func (g *Gateway) Rejudge() {
 	g.rounds.Add(1)
+	known := judgements{}
 	for _, route := range g.openRoutes() {
-		route.recheck()
+		route.recheck(known)
 	}
 }
 

@@ -9,11 +9,13 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -42,7 +44,6 @@ func (r *Route) intercept(conn net.Conn, to target, isTLS bool) error {
 		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return g.connect(ctx, to) },
 		TLSHandshakeTimeout: dialTimeout,
 		IdleConnTimeout:     time.Minute,
-		MaxConnsPerHost:     8,
 		ForceAttemptHTTP2:   true,
 		DisableCompression:  true,
 	}
@@ -68,6 +69,14 @@ func (r *Route) intercept(conn net.Conn, to target, isTLS bool) error {
 			if host, _ := cleanHost(request.Host); host != to.host || request.Method == http.MethodConnect || request.URL.Opaque != "" {
 				d := g.deny(refusal(to.host, to.port, "it asked for another host on a connection that carries a secret"))
 				http.Error(w, d.Error(), http.StatusMisdirectedRequest)
+				return
+			}
+			// Each may take a connection of its own, and HTTP/2 carries many on one route.
+			requests := g.requests.Add(1)
+			defer g.requests.Add(-1)
+			if requests > maxRoutes {
+				d := g.deny(refusal(to.host, to.port, fmt.Sprintf("it has %d requests open already", maxRoutes)))
+				http.Error(w, d.Error(), http.StatusServiceUnavailable)
 				return
 			}
 			control := http.NewResponseController(w)
@@ -135,12 +144,16 @@ func (s *swapper) RoundTrip(request *http.Request) (*http.Response, error) {
 				if revealed := s.reveal(string(credentials)); err == nil && revealed != string(credentials) {
 					secret := base64.StdEncoding.EncodeToString([]byte(revealed))
 					values[i] = scheme + " " + secret
-					echoes = append(echoes, echo{[]byte(secret), []byte(encoded)})
+					echoes = slices.Insert(echoes, 0, echo{[]byte(secret), []byte(encoded)})
 				}
 			}
 		}
 	}
 	// An echo can be found only in what we can unpack.
+	if !strings.EqualFold(request.Header.Get("Upgrade"), "websocket") {
+		request.Header.Del("Upgrade")
+		request.Header.Del("Connection")
+	}
 	request.Header.Del("Sec-WebSocket-Extensions")
 	request.Header.Del("Grpc-Accept-Encoding")
 	request.Header.Set("Accept-Encoding", "gzip")
@@ -197,7 +210,11 @@ func swapBody(response *http.Response, echoes echoes) error {
 		response.Header.Del("Content-Length")
 		response.ContentLength = -1
 	}
-	response.Body = &swappedBody{Reader: &echoReader{in: content, echoes: echoes}, close: func() error {
+	var swapped io.Reader = &echoReader{in: content, echoes: echoes}
+	if hasMessages(response.Header.Get("Content-Type")) {
+		swapped = &messageReader{in: content, echoes: echoes}
+	}
+	response.Body = &swappedBody{Reader: swapped, close: func() error {
 		defer func() { echoes.replaceHeader(response.Trailer) }()
 		return body.Close()
 	}}

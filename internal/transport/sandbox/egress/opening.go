@@ -48,7 +48,8 @@ func readOpening(in *bufio.Reader, expectsHTTP bool) (*opening, error) {
 	// TLS servers skip some records of other types before a ClientHello.
 	const changeCipherSpec, applicationData = 20, 23
 	if first[0] >= changeCipherSpec && first[0] <= applicationData {
-		if start, _ := in.Peek(2); len(start) == 2 && start[1] == 3 {
+		// A protocol that starts with a length, as MongoDB's does, may have a 3 there, but then a 0.
+		if start, _ := in.Peek(3); len(start) == 3 && start[1] == 3 && (start[2] != 0 || expectsHTTP) {
 			return readClientHello(in)
 		}
 	}
@@ -63,6 +64,9 @@ func classify(in *bufio.Reader, expectsHTTP bool) openingKind {
 	const longestStart = 32
 	for n := 1; n <= longestStart; n++ {
 		start, err := in.Peek(n)
+		if err != nil && expectsHTTP {
+			return httpOpening // which is cut short
+		}
 		if err != nil {
 			return otherOpening
 		}
@@ -72,8 +76,8 @@ func classify(in *bufio.Reader, expectsHTTP bool) openingKind {
 		}
 		isStartOf := func(known string) bool { return strings.HasPrefix(known, word) }
 		switch {
-		case word == "SSH-2.0-":
-			return sshOpening
+		case word == "SSH-2.0-" && expectsHTTP:
+			return httpOpening // until its whole line has been seen
 		case word == "PRI ":
 			return http2Opening
 		case !expectsHTTP && !slices.ContainsFunc([]string{"GET ", "HEAD ", "POST ", "PUT ", "PATCH ", "DELETE ", "OPTIONS ", "CONNECT ", "TRACE "}, isStartOf):
@@ -92,15 +96,19 @@ func readRequestHead(in *bufio.Reader, expectsHTTP bool) (*opening, error) {
 	for lines := 0; ; {
 		line, err := readLine(in, maxOpening-len(o.bytes))
 		o.bytes = append(o.bytes, line...)
+		// Redis and NATS have commands that start as requests do.
+		if lines == 0 && !expectsHTTP && (err == nil || err == io.EOF) && !bytes.Contains(line, []byte(" HTTP/")) {
+			o.kind = otherOpening
+			return o, nil
+		}
 		if err != nil {
 			return o, err
 		}
 		if isBlank(line) && lines > 0 {
 			break
 		}
-		// Redis and NATS have commands that start as requests do.
-		if lines == 0 && !expectsHTTP && !bytes.Contains(line, []byte(" HTTP/")) {
-			o.kind = otherOpening
+		if lines == 0 && isSSHGreeting(line) {
+			o.kind = sshOpening
 			return o, nil
 		}
 		if !isBlank(line) {
@@ -140,6 +148,12 @@ func readRequestHead(in *bufio.Reader, expectsHTTP bool) (*opening, error) {
 	}
 	o.request, o.host = request, host
 	return o, nil
+}
+
+// isSSHGreeting is false for a line that a web server could take for a request with an odd method.
+func isSSHGreeting(line []byte) bool {
+	lower := strings.ToLower(string(line))
+	return bytes.HasPrefix(line, []byte("SSH-2.0-")) && !strings.Contains(lower, "http/") && !strings.Contains(lower, "://")
 }
 
 func isBlank(line []byte) bool { return string(line) == "\r\n" || string(line) == "\n" }

@@ -7,13 +7,19 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 )
 
-// lastWords is how long a host may still send after the other direction has failed.
-const lastWords = time.Second
+const (
+	// lastWords is how long a host may still send after the other direction has failed.
+	lastWords = time.Second
+	// resetPoll is how often a connection that the server has stopped sending on is checked for a reset.
+	resetPoll = time.Second
+)
 
 // Serve relays between the server's end of the connection and its host, until either ends. It closes conn.
 func (r *Route) Serve(conn net.Conn) {
@@ -42,7 +48,7 @@ func (r *Route) serve(conn net.Conn) error {
 		return err
 	}
 	g := r.gateway
-	s := &stream{route: r, conn: conn, in: bufio.NewReader(conn), to: r.admitted.target}
+	s := &stream{route: r, conn: conn, in: bufio.NewReader(conn), to: r.admitted.target, answers: newAnswers()}
 	var first *opening
 	if r.needsName() {
 		var err error
@@ -63,10 +69,7 @@ func (r *Route) serve(conn net.Conn) error {
 	}
 	sent, received := make(chan error, 1), make(chan error, 1)
 	go func() { sent <- closeWrite(upstream, s.forward(upstream, first)) }()
-	go func() {
-		_, err := io.Copy(conn, upstream)
-		received <- closeWrite(conn, err)
-	}()
+	go func() { received <- closeWrite(conn, s.answers.copy(conn, upstream)) }()
 	select {
 	case err := <-received:
 		if err != nil {
@@ -82,7 +85,21 @@ func (r *Route) serve(conn net.Conn) error {
 			_ = upstream.SetDeadline(time.Now().Add(lastWords))
 			_ = conn.SetDeadline(time.Now().Add(lastWords))
 		}
-		return <-received
+		return awaitHost(conn, received)
+	}
+}
+
+// awaitHost waits for the host's end, or for the server's reset, which reading no longer shows.
+func awaitHost(conn net.Conn, received <-chan error) error {
+	for {
+		select {
+		case err := <-received:
+			return err
+		case <-time.After(resetPoll):
+			if _, err := conn.Write(nil); err != nil {
+				return err
+			}
+		}
 	}
 }
 
@@ -100,13 +117,13 @@ func closeWrite(conn net.Conn, err error) error {
 
 // A stream is what the server sends on a route.
 type stream struct {
-	route      *Route
-	conn       net.Conn
-	in         *bufio.Reader
-	to         target
-	proxy      *url.URL // set if plain requests go to the user's proxy
-	requests   int
-	mayUpgrade bool
+	route    *Route
+	conn     net.Conn
+	in       *bufio.Reader
+	to       target
+	proxy    *url.URL // set if plain requests go to the user's proxy
+	requests int
+	answers  *answers
 }
 
 func (s *stream) connect() (net.Conn, error) {
@@ -148,8 +165,12 @@ func (s *stream) forward(upstream io.Writer, o *opening) (err error) {
 				return err
 			}
 		}
-		if s.proxy != nil && o.kind == httpOpening {
-			o.bytes = forProxy(o, s.proxy, s.to.host)
+		var switched <-chan bool
+		if o.kind == httpOpening {
+			if err := s.adapt(o); err != nil {
+				return err
+			}
+			switched = s.answers.expect(o.request)
 		}
 		if len(o.bytes) > 0 {
 			if _, err := upstream.Write(o.bytes); err != nil {
@@ -163,22 +184,59 @@ func (s *stream) forward(upstream io.Writer, o *opening) (err error) {
 		if err := copyBody(upstream, s.in, o.request); err != nil {
 			return err
 		}
+		if switched == nil {
+			continue
+		}
+		// A host that ignores the offer reads what follows as requests, so that waits for its answer.
+		if _, err := s.in.Peek(1); err != nil {
+			return err
+		}
+		switch {
+		case !s.answers.await(switched):
+		case o.request.Method == http.MethodConnect:
+			s.requests = 0 // what goes through the tunnel is judged as a stream of its own
+		default:
+			_, err := s.in.WriteTo(upstream)
+			return err
+		}
 	}
 }
 
-// isTrusted reports whether the stream may reach whichever host is at its address.
+// adapt makes a request one that leads only to the host that it names.
+func (s *stream) adapt(o *opening) error {
+	if s.isStrict() || s.proxy != nil {
+		declineWebProtocols(o)
+	}
+	if s.proxy == nil {
+		return nil
+	}
+	// The proxy would act on these itself, and answers TRACE with its own password.
+	if method := strings.ToUpper(o.request.Method); method == http.MethodConnect || method == http.MethodTrace {
+		return s.route.gateway.deny(refusal(s.to.host, s.to.port, "a plain "+method+" request does not go through the proxy"))
+	}
+	o.bytes = forProxy(o, s.proxy, s.to.host)
+	return nil
+}
+
+// isTrusted reports whether the stream may reach whichever host is at its address. All are at a proxy's.
 func (s *stream) isTrusted() bool {
-	return s.route.admitted.cover == byAddress || s.route.gateway.config.Learn
+	return s.route.admitted.cover == byAddress && s.proxy == nil || s.route.gateway.config.Learn
+}
+
+// isStrict reports whether the stream must name its host. Web servers share addresses,
+// so on their ports a grant of a name needs that name to be seen.
+func (s *stream) isStrict() bool {
+	return isWebPort(s.to.port) && !s.isTrusted() && !addressOf(s.route.admitted.host).IsValid()
 }
 
 // next reads and judges the start of the stream, or of its next plain request.
 func (s *stream) next() (*opening, error) {
-	r := s.route
-	// Web servers share addresses, so on their ports a grant of a name needs that name to be seen.
-	isStrict := isWebPort(s.to.port) && !s.isTrusted() && !addressOf(r.admitted.host).IsValid()
+	r, isStrict := s.route, s.isStrict()
 	o, err := readOpening(s.in, isStrict || s.requests > 0)
 	var reason string
 	switch {
+	case err == io.EOF && len(o.bytes) > 0 && s.isTrusted():
+		o.kind = otherOpening
 	case err != nil && !errors.Is(err, errMalformed):
 		return nil, err
 	case s.isTrusted() && o.host == "":
@@ -187,9 +245,9 @@ func (s *stream) next() (*opening, error) {
 		}
 	case err != nil:
 		reason = "the start of its request is malformed or too long, so the host that it names cannot be checked"
-	case o.kind != httpOpening && s.requests > 0 && !s.mayUpgrade:
+	case o.kind != httpOpening && s.requests > 0:
 		reason = "it followed an HTTP request with something else"
-	case isStrict && o.host == "" && o.kind != sshOpening && (!s.mayUpgrade || o.kind != otherOpening):
+	case isStrict && o.host == "" && o.kind != sshOpening:
 		reason = "it named no host in TLS or HTTP/1, which a grant of a name needs on ports 443 and 80"
 	}
 	if reason != "" {
@@ -206,7 +264,6 @@ func (s *stream) next() (*opening, error) {
 	}
 	if o.kind == httpOpening {
 		s.requests++
-		s.mayUpgrade = o.request.Header.Get("Upgrade") != "" || o.request.Method == "CONNECT"
 	}
 	return o, nil
 }

@@ -29,7 +29,6 @@ func TestNamedHostMustBeGranted(t *testing.T) {
 			clientHello("A.test"), inRecordsOf(1, clientHello("a.test")), request("a.test:" + port), request("a.test") + request("a.test."),
 			"POST / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 32\r\n\r\n" + request("b.test"),
 			"POST / HTTP/1.1\r\nHost: a.test\r\nTransfer-Encoding: chunked\r\n\r\n20;x\r\n" + request("b.test") + "\r\n0\r\nSum: 1\r\n\r\n" + request("a.test"),
-			"GET / HTTP/1.1\r\nHost: a.test\r\nUpgrade: websocket\r\n\r\n\x81\x80abcd",
 			"SSH-2.0-x\r\n\x00",
 		} {
 			want(t, "what passes on "+port, r.exchange("a.test:"+port, text), text)
@@ -79,7 +78,7 @@ func TestRefusalIsSpokenInTheProtocol(t *testing.T) {
 
 func TestOtherProtocolsAreNotHeldUp(t *testing.T) {
 	r := newRig(t, "a.test:*", Config{})
-	for port, says := range map[string]string{"25": "ruok", "443": "SSH-2.0-x", "4222": "CONNECT {}\r\n", "5432": "\x00"} {
+	for port, says := range map[string]string{"25": "ruok", "443": "SSH-2.0-x\r\n", "4222": "CONNECT {}\r\n", "5432": "\x00"} {
 		r.listen("203.0.113.1:"+port, func(conn net.Conn) {
 			fmt.Fprint(conn, "hi")
 			mirror(conn)
@@ -150,13 +149,55 @@ func TestAnAliasDoesNotEscapeThePolicy(t *testing.T) {
 	want(t, "reports", r.reported(), "denied localhost:5432 [] not now")
 }
 
-func TestRebindingIsJudgedAtTheDial(t *testing.T) {
-	answers := make(chan error, 1)
-	r := newRig(t, "*", Config{Judge: func(Request) Verdict {
-		return Verdict{Wait: func(context.Context) error { return <-answers }}
+func TestLocalhostKeepsItsNameAfterALookUp(t *testing.T) {
+	var judged []string
+	r := newRig(t, "a.test:3000 localhost:5432", Config{Judge: func(request Request) Verdict {
+		if request.Stage == Connect {
+			judged = append(judged, joinPort(request.Host, request.Port))
+		}
+		return Verdict{}
 	}})
 	r.zone["a.test"] = "127.0.0.1"
-	answers <- nil
+	_, _ = r.open("a.test:3000")
+	_, _ = r.open("127.0.0.1:5432")
+	want(t, "what the policy saw", strings.Join(judged, " "), "a.test:3000 localhost:5432")
+}
+
+func TestRejudgeAsksOnceForEachHost(t *testing.T) {
+	rechecks := 0
+	r := newRig(t, "203.0.113.1:*", Config{Judge: func(request Request) (v Verdict) {
+		if request.Stage == Recheck {
+			rechecks++
+			v.Deny = map[uint16]string{7: "not now"}[request.Port]
+		}
+		return v
+	}})
+	for i := range uint16(100) {
+		_, err := r.Admit(netip.AddrPortFrom(netip.MustParseAddr("203.0.113.1"), 7+i%2))
+		must(t, err)
+	}
+	r.Rejudge()
+	want(t, "evaluations", rechecks, 2)
+	want(t, "open routes", len(r.openRoutes()), 50)
+}
+
+func TestAnApprovalIsOnlyForWhatWasAsked(t *testing.T) {
+	r := newRig(t, "a.test:7", Config{Judge: func(Request) Verdict {
+		return Verdict{Wait: func(context.Context) error { return nil }} // and then there is a new reason to ask
+	}})
+	r.listen("203.0.113.1:7", mirror)
+	want(t, "the answer", r.exchange("a.test:7", "held"), "")
+	want(t, "dialled", r.list(&r.dialled), "")
+}
+
+func TestRebindingIsJudgedAtTheDial(t *testing.T) {
+	r := newRig(t, "*", Config{Judge: func(request Request) Verdict {
+		if request.Stage == Recheck {
+			return Verdict{Approved: true}
+		}
+		return Verdict{Wait: func(context.Context) error { return nil }}
+	}})
+	r.zone["a.test"] = "127.0.0.1"
 	r.exchange("a.test:80", request("a.test"))
 	wantIn(t, "reports", r.reported(), "a wildcard does not reach")
 	want(t, "dialled", r.list(&r.dialled), "")
@@ -164,11 +205,16 @@ func TestRebindingIsJudgedAtTheDial(t *testing.T) {
 
 func TestAskHoldsTheBytes(t *testing.T) {
 	asked, answers := make(chan Request, 1), make(chan error)
+	var approved atomic.Bool
 	r := newRig(t, "ask", Config{Judge: func(request Request) Verdict {
+		if approved.Load() && request.Host == "a.test" {
+			return Verdict{Approved: true}
+		}
 		return Verdict{Wait: func(ctx context.Context) error {
 			asked <- request
 			select {
 			case err := <-answers:
+				approved.Store(err == nil)
 				return err
 			case <-ctx.Done():
 				return ctx.Err()
@@ -187,6 +233,10 @@ func TestAskHoldsTheBytes(t *testing.T) {
 	must(t, err)
 	r.Rejudge()
 	want(t, "it stays open", isOpen(conn, "x"), true)
+	approved.Store(false) // it is revoked, or there is a new reason to ask
+	r.Rejudge()
+	want(t, "it outlives its approval", isOpen(conn, "x"), false)
+	want(t, "reports", r.reported(), "closed a.test:7 [] a connection there now needs approval")
 
 	conn = r.mustOpen("other.test:7")
 	<-asked
@@ -298,6 +348,29 @@ func TestBehindTheUsersProxy(t *testing.T) {
 
 	_, err = New(Config{Env: []string{"HTTPS_PROXY=ftp://me:pw@x"}})
 	wantIn(t, "a proxy of another kind", fmt.Sprint(err), "HTTPS_PROXY is not an http")
+}
+
+func TestHalfCloseThroughSOCKS(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer listener.Close()
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		_, _ = io.ReadFull(conn, make([]byte, 3))
+		fmt.Fprint(conn, "\x05\x00")
+		_, _ = io.ReadFull(conn, make([]byte, 7+len("far.test")))
+		fmt.Fprint(conn, "\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
+		all, _ := io.ReadAll(conn)
+		_, _ = conn.Write(all)
+	}()
+	address := listener.Addr().String()
+	r := newRig(t, "far.test:7", Config{Env: []string{"ALL_PROXY=socks5h://" + address}})
+	r.services[address] = address
+	want(t, "the answer", r.exchange("far.test:7", "question"), "question")
 }
 
 func TestProxyPort(t *testing.T) {

@@ -38,6 +38,10 @@ func (g *Gateway) Admit(to netip.AddrPort) (*Route, error) {
 	}
 	address := plain(to.Addr())
 	hosts := g.hostsOf(address)
+	// Where the grant is for localhost, a look-up must not give policies another name for it.
+	if i := slices.Index(hosts, localhost); i > 0 && g.coverOf(target{host: localhost, port: to.Port(), address: address}) == byAddress {
+		hosts[0], hosts[i] = hosts[i], hosts[0]
+	}
 	if isStandIn(address) {
 		if addressOf(hosts[0]).IsValid() {
 			return nil, syscall.EHOSTUNREACH // it was never given out, or has been forgotten
@@ -116,7 +120,7 @@ func (g *Gateway) learn(t target) {
 // settle follows the entry of a permit, which a Rejudge since round may have missed.
 func (r *Route) settle(p permit, round uint64) error {
 	if r.gateway.rounds.Load() != round {
-		r.recheck()
+		r.recheck(judgements{})
 	}
 	if p.cover == byLearning {
 		r.gateway.learn(p.target)
@@ -124,14 +128,28 @@ func (r *Route) settle(p permit, round uint64) error {
 	return r.ctx.Err()
 }
 
-// recheck closes the route if it would now be refused, or would need an approval that it was not given.
-func (r *Route) recheck() {
+// judgements spare the policy from judging one target for each of its connections.
+type judgements map[target]judgement
+
+type judgement struct {
+	mustWait bool
+	refused  *denial
+}
+
+// recheck closes the route if it would now be refused, or would need an approval that it is not waiting for.
+func (r *Route) recheck(known judgements) {
 	r.mu.Lock()
 	permits := slices.Clone(r.permits)
 	r.mu.Unlock()
 	for _, before := range permits {
-		now, refused := r.gateway.judge(before.target, Recheck)
-		if refused == nil && now.wait != nil && before.wait == nil {
+		now, isKnown := known[before.target]
+		if !isKnown {
+			p, refused := r.gateway.judge(before.target, Recheck)
+			now = judgement{p.wait != nil, refused}
+			known[before.target] = now
+		}
+		refused := now.refused
+		if refused == nil && now.mustWait && before.wait == nil {
 			refused = refusal(before.host, before.port, "a connection there now needs approval")
 		}
 		if refused != nil {
@@ -159,6 +177,17 @@ func (r *Route) await(p permit) error {
 	}
 	if err := p.wait(r.ctx); err != nil && r.ctx.Err() == nil {
 		return g.deny(refusal(p.host, p.port, err.Error()))
+	}
+	r.mu.Lock()
+	for i := range r.permits {
+		if r.permits[i].host == p.host {
+			r.permits[i].wait = nil
+		}
+	}
+	r.mu.Unlock()
+	// The approval is for what was asked, and there may be a new reason to ask by now.
+	if r.ctx.Err() == nil {
+		r.recheck(judgements{})
 	}
 	return r.ctx.Err()
 }
@@ -188,7 +217,8 @@ func (r *Route) name(host string) (permit, error) {
 		return p, g.deny(refused)
 	}
 	r.mu.Lock()
-	if isFirst && slices.Contains(r.hosts, host) {
+	// What was admitted as an address, or as localhost, stays that under any name.
+	if isFirst && slices.Contains(r.hosts, host) && !addressOf(r.admitted.host).IsValid() {
 		r.permits = nil // it was admitted under another of the address's names
 	}
 	r.permits = append(r.permits, p)

@@ -1,15 +1,18 @@
 package egress
 
 import (
+	"bufio"
 	"bytes"
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httptrace"
@@ -17,7 +20,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/iotest"
 
@@ -197,6 +202,108 @@ func TestStreamsAreNotHeldUp(t *testing.T) {
 	want(t, "the message", string(message), "true"+strings.Repeat(r.placeholder, 9)+"g")
 	_ = socket.CloseNow()
 	eventually(t, "the routes were closed", func() bool { return len(r.openRoutes()) == 0 })
+}
+
+// A server that can have the host serve its own text must not learn, from what is held back, how the secret goes on.
+func TestWhatIsHeldBackDoesNotDependOnTheSecret(t *testing.T) {
+	r := newSecretRig(t, nil)
+	passed := func(text string) int {
+		got, _ := io.ReadAll(&echoReader{in: io.MultiReader(strings.NewReader(text), iotest.ErrReader(io.ErrUnexpectedEOF)), echoes: r.vault.echoes()})
+		return len(got)
+	}
+	for n := 1; n < len(r.token); n++ {
+		for _, before := range []string{"", "a line\n", strings.Repeat("x", 200)} {
+			want(t, "what passes of a right guess, against a wrong one", passed(before+r.token[:n]), passed(before+r.token[:n-1]+"z"))
+		}
+	}
+}
+
+func TestBasicCredentialsAreSwappedInALaterAnswer(t *testing.T) {
+	var last atomic.Value
+	r := newSecretRig(t, func(_ *secretRig, w http.ResponseWriter, request *http.Request) {
+		fmt.Fprint(w, last.Swap(request.Header.Get("Authorization")))
+	})
+	client := r.client(false)
+	for _, user := range []string{"a:", "ab:", "abc:"} {
+		get(t, client, "https://a.test/", "Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user+r.placeholder)))
+		logged, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(get(t, client, "https://a.test/"), "200 Basic "))
+		must(t, err)
+		wantIn(t, "the host's log of "+user, string(logged), r.placeholder[1:len(r.placeholder)-1])
+	}
+}
+
+func TestEchoesAreSwappedAcrossFragments(t *testing.T) {
+	r := newSecretRig(t, func(r *secretRig, w http.ResponseWriter, request *http.Request) {
+		socket, err := websocket.Accept(w, request, nil)
+		if err != nil {
+			return
+		}
+		message, _ := socket.Writer(request.Context(), websocket.MessageText)
+		for part := range slices.Chunk([]byte(strings.Repeat(r.token+" ", 9)), 20) {
+			_, _ = message.Write(part)
+		}
+		message.Close()
+		_, _, _ = socket.Read(request.Context())
+		_ = socket.CloseNow()
+	})
+	socket, _, err := websocket.Dial(t.Context(), "wss://a.test/", &websocket.DialOptions{HTTPClient: r.client(false)}) //nolint:bodyclose // The socket owns it.
+	must(t, err)
+	_, message, err := socket.Read(t.Context())
+	must(t, err)
+	want(t, "the message", string(message), strings.Repeat(r.placeholder+" ", 9))
+	_ = socket.CloseNow()
+}
+
+func TestGRPCMessagesAreNotHeldUp(t *testing.T) {
+	message := func(flag byte, text string) string { return string([]byte{flag, 0, 0, 0, byte(len(text))}) + text }
+	r := newSecretRig(t, func(r *secretRig, w http.ResponseWriter, request *http.Request) {
+		w.Header().Set("Content-Type", "application/grpc")
+		fmt.Fprint(w, message(0, r.token+" g"))
+		w.(http.Flusher).Flush()
+		_, _ = io.Copy(io.Discard, request.Body)
+		fmt.Fprint(w, message(1, "compressed"))
+	})
+	body, sender := io.Pipe()
+	defer sender.Close()
+	response, err := r.client(true).Post("https://a.test/", "application/grpc", body)
+	must(t, err)
+	defer response.Body.Close()
+	got := make([]byte, len(message(0, r.token+" g")))
+	_, err = io.ReadFull(response.Body, got)
+	must(t, err)
+	want(t, "the message", string(got), message(0, r.placeholder+" g"))
+	sender.Close()
+	if rest, err := io.ReadAll(response.Body); err == nil || len(rest) > 0 {
+		t.Errorf("a compressed message gave %q, %v", rest, err)
+	}
+}
+
+func TestManyStreamsToAHostWithoutHTTP2(t *testing.T) {
+	r := newSecretRig(t, nil)
+	certificate, _ := certify(t, "a.test")
+	roots := x509.NewCertPool()
+	leaf, _ := x509.ParseCertificate(certificate.Certificate[0])
+	roots.AddCert(leaf)
+	r.vault.roots = func() *x509.CertPool { return roots }
+	r.listen("203.0.113.1:443", func(conn net.Conn) {
+		secure := tls.Server(conn, &tls.Config{Certificates: []tls.Certificate{*certificate}})
+		_, _ = http.ReadRequest(bufio.NewReader(secure))
+		fmt.Fprint(secure, "HTTP/1.1 200 OK\r\n\r\ndata: 1\n\n")
+		_, _ = io.Copy(io.Discard, secure)
+	})
+	client := r.client(true)
+	for range 20 {
+		response, err := client.Get("https://a.test/events")
+		must(t, err)
+		defer response.Body.Close()
+		want(t, "the status", response.StatusCode, http.StatusOK)
+	}
+}
+
+func TestAnOfferOfHTTP2IsDeclined(t *testing.T) {
+	r := newSecretRig(t, nil)
+	r.listen("127.0.0.1:8080", switching)
+	want(t, "the answer", get(t, r.client(false), "http://localhost:8080/", "Connection", "Upgrade", "Upgrade", "h2c"), "200 ok")
 }
 
 func TestMistakesInSecrets(t *testing.T) {

@@ -79,7 +79,9 @@ func (p proxies) forPlainHTTP(host string) *url.URL {
 
 func (g *Gateway) dialProxy(ctx context.Context, u *url.URL) (net.Conn, error) {
 	port := u.Port()
-	if port == "" {
+	if port == "" && isSOCKS(u) {
+		port = "1080"
+	} else if port == "" {
 		port = u.Scheme
 	}
 	conn, err := g.dial(ctx, "tcp", net.JoinHostPort(u.Hostname(), port))
@@ -95,18 +97,22 @@ func (g *Gateway) dialProxy(ctx context.Context, u *url.URL) (net.Conn, error) {
 
 // tunnel connects to an address through a proxy.
 func (g *Gateway) tunnel(ctx context.Context, u *url.URL, address string) (net.Conn, error) {
-	if isSOCKS(u) {
-		dialer, err := proxy.FromURL(u, nil)
-		if err != nil {
-			return nil, err
-		}
-		return dialer.(proxy.ContextDialer).DialContext(ctx, "tcp", address)
-	}
 	conn, err := g.dialProxy(ctx, u)
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	if isSOCKS(u) {
+		dialer, err := proxy.FromURL(u, dialled{conn})
+		if err == nil {
+			_, err = dialer.Dial("tcp", address)
+		}
+		if err != nil {
+			conn.Close()
+			return nil, err
+		}
+		return conn, nil
+	}
 	fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", address, proxyAuthorization(u))
 	in := bufio.NewReader(io.LimitReader(conn, maxOpening))
 	response, err := http.ReadResponse(in, &http.Request{Method: http.MethodConnect}) //nolint:bodyclose // The body is the tunnel.
@@ -121,6 +127,11 @@ func (g *Gateway) tunnel(ctx context.Context, u *url.URL, address string) (net.C
 	early, _ := in.Peek(in.Buffered())
 	return replay(conn, early, conn), nil
 }
+
+// dialled is a dialer that has its connection already.
+type dialled struct{ conn net.Conn }
+
+func (d dialled) Dial(_, _ string) (net.Conn, error) { return d.conn, nil }
 
 // proxyAuthorization returns a whole header line, or nothing.
 func proxyAuthorization(u *url.URL) string {
