@@ -34,6 +34,9 @@ var rows = []row{
 	{"peak", (*bench).peakMemory},
 }
 
+// isolatedWord starts the arguments of the copy of this program that -serve runs.
+const isolatedWord = "isolated"
+
 func main() {
 	if err := run(os.Args[1:], os.Stdout); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -42,6 +45,9 @@ func main() {
 }
 
 func run(args []string, out io.Writer) error {
+	if len(args) == 4 && args[0] == isolatedWord {
+		return runIsolated(args[1:], out)
+	}
 	var names []string
 	for _, r := range rows {
 		names = append(names, r.name)
@@ -50,6 +56,7 @@ func run(args []string, out io.Writer) error {
 	chosen := flags.String("rows", strings.Join(names, ","), "the `rows` to measure")
 	duration := flags.Duration("time", 8*time.Second, "how long to measure each row")
 	other := flags.String("other", "", "another mcphost `binary`, to measure beside the one built from this checkout")
+	serve := flags.Bool("serve", false, "measure mcphost serve beside other HTTP gateways, in the place of the rows")
 	_ = flags.Parse(args) // it exits on an error
 
 	var todo []row
@@ -68,6 +75,9 @@ func run(args []string, out io.Writer) error {
 	b, err := prepare(dir, *other, *duration)
 	if err != nil {
 		return err
+	}
+	if *serve {
+		return b.isolateGateways(out)
 	}
 	for _, r := range todo {
 		if err := errors.Join(r.run(b), b.hangUp()); err != nil {
