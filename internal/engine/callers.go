@@ -15,6 +15,7 @@ import (
 	"github.com/mcphost/mcphost/internal/guard/filter"
 	"github.com/mcphost/mcphost/internal/guard/history"
 	"github.com/mcphost/mcphost/internal/opa"
+	"github.com/mcphost/mcphost/internal/relay"
 	"github.com/mcphost/mcphost/internal/state"
 	"github.com/mcphost/mcphost/internal/state/approval"
 	"github.com/mcphost/mcphost/internal/state/postgres"
@@ -27,6 +28,9 @@ import (
 // maxAbsent is how many callers without a session are held in memory. The others lose
 // their handles, tasks and plugin state, but nothing that is stored.
 const maxAbsent = 10_000
+
+// helperReuse keeps a caller who reconnects from running the headersHelper each time.
+const helperReuse = 5 * time.Minute
 
 // A gateway is the engine's part of mcphost serve.
 type gateway struct {
@@ -203,6 +207,14 @@ func (d *dialer) fitToCaller() {
 	d.member.guard.SetEnvironment(server.Env)
 }
 
+// refuseCaller explains a problem that only this caller has. Its details are for the operator.
+func (d *dialer) refuseCaller() error {
+	refusal := wire.Refuse(wire.Unauthorized, "the gateway cannot use this caller's own settings for %s, such as their envFile; ask its operator, whose log says why", d.server.Name)
+	d.member.guard.RefuseLaunch(refusal)
+	refusal.Detail = d.server.Problem.Error()
+	return &ExitError{Status: 2, Cause: &relay.LaunchRefusal{Server: d.server.Name, Refusal: refusal}}
+}
+
 // owner is the name under which the scanner has the caller's secrets.
 func (m *member) owner() string {
 	if m.state == nil {
@@ -225,6 +237,7 @@ func (d *dialer) credentialsFor(server *config.Server) *credentials.Source {
 	if c == nil {
 		return credentials.New(options)
 	}
+	options.Reuse = helperReuse
 	headers := server.Remote.Headers
 	from := slices.Clone(server.Env)
 	for _, name := range slices.Sorted(maps.Keys(headers)) {

@@ -54,6 +54,9 @@ func (d *dialer) dial(ctx context.Context) (wire.Server, error) {
 func (d *dialer) launch(ctx context.Context) (wire.Server, status.Category, error) {
 	d.fitToCaller()
 	server := d.server
+	if server.Problem != nil && d.member.state != nil && server != d.member.rules.Server() {
+		return nil, status.Misconfigured, d.refuseCaller()
+	}
 	if server.Problem != nil {
 		return nil, status.Misconfigured, &ExitError{Status: 2, Cause: server.Problem}
 	}

@@ -347,6 +347,9 @@ func (q *Question) howToApprove() string {
 	case q.wanted.Caller != nil:
 		who = "Ask the user. They, or another approver with the scope " + q.wanted.Scope() + ", can"
 	}
+	if gateway := q.guard.rules.options.Gateway; gateway != nil && gateway.Store == nil && q.wanted.Barred == nil {
+		next += ". The user who runs the gateway can leave out --at on its machine, and then needs no scope"
+	}
 	switch accepts := q.wanted.Accepts; {
 	case accepts(approval.ByTerminal), accepts(approval.ByScript):
 		return who + " run `mcphost approve " + q.id + at + "` in a terminal of their own within 10 minutes; " + next + "."

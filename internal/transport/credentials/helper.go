@@ -32,6 +32,7 @@ type helper struct {
 	printed  atomic.Pointer[http.Header] // nil if it must run first
 	// authorizes is set if it last printed Authorization. A Reset leaves it.
 	authorizes atomic.Bool
+	ran        atomic.Int64 // when it last did, in nanoseconds since 1970
 }
 
 // headers returns what the helper printed, and runs it if need be.
@@ -82,6 +83,9 @@ func (h *helper) rerun(ctx context.Context, isStale func(http.Header) bool) erro
 		}
 		h.learnAll(header)
 		h.authorizes.Store(hasAuthorization(header))
+		if h.Reuse > 0 {
+			h.ran.Store(time.Now().UnixNano())
+		}
 		h.printed.Store(&header)
 		return nil
 	})

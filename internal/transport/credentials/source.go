@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/mcphost/mcphost/internal/config"
 	"github.com/mcphost/mcphost/internal/transport/credentials/internal/oauth"
@@ -22,6 +23,8 @@ import (
 type Options struct {
 	Server config.Server // of which Name, Remote, Dir and Env count
 	Caller wire.Caller   // for whom a helper runs
+	// Reuse is how long a new connection takes what the helper has printed for an earlier one.
+	Reuse time.Duration
 	// AuthCommand is what the user must run to sign in.
 	AuthCommand string
 	// Learn is told of each header value and token before it is first sent.
@@ -173,9 +176,9 @@ func (s *Source) settings() string {
 	return "headers"
 }
 
-// Reset makes the helper run afresh before the next request.
+// Reset makes the helper run afresh before the next request, unless its headers are to be reused.
 func (s *Source) Reset() {
-	if s.helper != nil {
+	if s.helper != nil && time.Since(time.Unix(0, s.helper.ran.Load())) >= s.options.Reuse {
 		s.helper.printed.Store(nil)
 	}
 }
