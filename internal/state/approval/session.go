@@ -31,8 +31,8 @@ func dropOldest(records []*Record, limit int, match func(*Record) bool) []*Recor
 	if count(records, match) < limit {
 		return records
 	}
-	oldest := slices.IndexFunc(records, match)
-	return slices.Delete(records, oldest, oldest+1)
+	oldest := oldestOfGreediest(records, match)
+	return slices.DeleteFunc(records, func(r *Record) bool { return r == oldest })
 }
 
 func count(records []*Record, match func(*Record) bool) (n int) {

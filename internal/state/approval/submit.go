@@ -84,7 +84,7 @@ func (i *index) grantFor(wanted *Record) *Record {
 		i.find(func(r *Record) bool { return r.grants(wanted) }))
 }
 
-// makeRoom drops the oldest record that nothing depends on, if a cap is reached.
+// makeRoom drops an old record that nothing depends on, if a cap is reached.
 func (i *index) makeRoom(wanted *Record, now time.Time) bool {
 	competes := func(r *Record) bool { return r.Server.ID == wanted.Server.ID && r.sameCaller(wanted) }
 	total, same := 0, 0
@@ -101,11 +101,31 @@ func (i *index) makeRoom(wanted *Record, now time.Time) bool {
 	}
 	spare := func(r *Record) bool { return !r.Approved() && r.HeldUntil.Before(now) }
 	oldest := i.find(func(r *Record) bool { return spare(r) && competes(r) })
-	if same < maxPerServer && (oldest == nil || wanted.Caller == nil) {
-		oldest = i.find(spare)
+	if same < maxPerServer {
+		oldest = oldestOfGreediest(i.Records, spare)
 	}
 	i.remove(func(r *Record) bool { return r == oldest })
 	return oldest != nil
+}
+
+// oldestOfGreediest returns, among the records that match, the first of the caller who has most. It may be nil.
+func oldestOfGreediest(records []*Record, match func(*Record) bool) (oldest *Record) {
+	type owner struct{ issuer, subject string }
+	counts, most := map[owner]int{}, 0
+	for _, r := range slices.Backward(records) {
+		if !match(r) {
+			continue
+		}
+		var whose owner
+		if r.Caller != nil {
+			whose = owner{r.Caller.Issuer, r.Caller.Subject}
+		}
+		counts[whose]++
+		if counts[whose] >= most {
+			oldest, most = r, counts[whose]
+		}
+	}
+	return oldest
 }
 
 // Release notes that no call waits on a record any more.
