@@ -91,7 +91,13 @@ func (q *Question) decide(decision approval.Decision) Standing {
 		return q.settle(approval.Record{Decision: decision, By: by, Reasons: q.asked.Reasons, Run: q.wanted.Run})
 	}
 	who := approval.Answerer{Way: by, Caller: q.wanted.Caller, Objections: q.objections(q.wanted.Caller)}
-	q.logFailure(q.guard.rules.approvals.Decide(q.id, decision, who))
+	approvals := q.guard.rules.approvals
+	if err := approvals.Decide(q.id, decision, who); err != nil {
+		q.logFailure(err)
+		if _, err := approvals.Find(q.id); err != nil && !errors.Is(err, approval.ErrGone) && q.wanted.Caller != nil {
+			return Unstored
+		}
+	}
 	return q.readAnswer()
 }
 

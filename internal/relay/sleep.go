@@ -70,9 +70,14 @@ func (r *Relay) takeSeat() (taken bool) {
 	}
 	var refusal *wire.Refusal
 	r.seat, refusal = r.options.Pool.take(r)
-	if refusal == nil {
-		return true
+	if refusal != nil {
+		r.refuseWakers(refusal)
 	}
+	return refusal == nil
+}
+
+// refuseWakers answers the held requests that need the server, which is to sleep on.
+func (r *Relay) refuseWakers(refusal *wire.Refusal) {
 	r.refuseEach(func(refuse refuseFunc) {
 		for _, h := range slices.Clone(r.held) {
 			if r.needsServer(h) {
@@ -80,7 +85,6 @@ func (r *Relay) takeSeat() (taken bool) {
 			}
 		}
 	})
-	return false
 }
 
 // leaveSeat is called when the server is gone, and is not about to be restarted.

@@ -188,13 +188,18 @@ func (r *Relay) lastResort() string {
 }
 
 // restart starts the server for a client that is already there. If the pool has no
-// room for it, it sleeps on.
+// room for it, it sleeps on. So it does if a gateway refuses its launch, since the end of the
+// session would leave the caller's next requests without the reason.
 func (r *Relay) restart(ctx context.Context) (*link, error) {
 	if taken := r.takeSeat(); !taken {
 		return r.sleep(ctx), nil
 	}
 	r.options.Status.Enter(status.Starting)
 	conn, err := r.dial(ctx)
+	if refused, ok := errors.AsType[*LaunchRefusal](err); ok && r.options.Pool != nil && r.options.Mux == nil {
+		r.refuseWakers(refused.Refusal)
+		return r.sleep(ctx), nil
+	}
 	if err != nil {
 		return nil, err
 	}
