@@ -32,6 +32,7 @@ var storedFormats = map[string]struct{ name, sample string }{
 	"cmd/mcphost/internal/install originals":    {"entries before install", "cmd/mcphost/internal/install/testdata/originals-vN.json"},
 	"cmd/mcphost/internal/install additions":    {"additions for a hook", "cmd/mcphost/internal/install/testdata/additions-vN.json"},
 	"internal/state/pin record":                 {"pins", "internal/state/pin/testdata/vN.json"},
+	"internal/state/postgres":                   {"store's tables", "internal/state/postgres/testdata/tables-vN.sql"},
 	"internal/state/recording":                  {"recording", "internal/engine/testdata/recording-vN.jsonl"},
 	"internal/guard/history labelFile":          {"session labels", "internal/guard/history/testdata/labels-vN.json"},
 	"internal/transport/serve":                  {"callers' keys", "internal/transport/serve/testdata/keys-vN.json"},
@@ -97,7 +98,7 @@ func findFormats(t *testing.T) map[string]int {
 		}
 		p := parsePackage(t, folder)
 		versions := p.stateFiles()
-		if p.writesFiles() && folder != "internal/state" && !slices.Contains(formatless, folder) {
+		if p.writesFiles() && folder != "internal/state" && !slices.Contains(formatless, folder) || folder == "internal/state/postgres" {
 			versions[""] = "version"
 		}
 		for typeName, version := range versions {

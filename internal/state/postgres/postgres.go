@@ -1,5 +1,5 @@
 // Package postgres is the [state.Store] that the replicas of a gateway share. It is the
-// only importer of pgx. docs/reference/formats.md gives its tables.
+// only importer of pgx. docs/reference/callers.md gives its tables.
 package postgres
 
 import (
@@ -69,7 +69,7 @@ func Open(ctx context.Context, url string, log *slog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := s.migrate(ctx); err != nil {
+	if err := s.migrate(ctx, migrations[:]); err != nil {
 		s.pool.Close()
 		return nil, fmt.Errorf(`cannot use the database in "store": %w`, err)
 	}
@@ -155,10 +155,17 @@ func (s *Store) Swap(name string, old state.Revision, text []byte, expires time.
 		done, err = s.pool.Exec(ctx, query, arguments...)
 		return err
 	})
-	if err == nil && done.RowsAffected() == 0 {
+	if err == nil && done.RowsAffected() == 0 || isRace(err) {
 		err = state.ErrConflict
 	}
 	return revision, err
+}
+
+// isRace reports whether a statement has lost to another, in a database whose default isolation is stricter than usual.
+func isRace(err error) bool {
+	const serializationFailure = "40001"
+	refusal, answered := errors.AsType[*pgconn.PgError](err)
+	return answered && refusal.Code == serializationFailure
 }
 
 // announced has a statement on the document $1 tell all replicas, once it is committed.
