@@ -34,6 +34,9 @@ func (f *Findings) screenClient(context.Context) *wire.Refusal {
 	if refusal := f.malformed(); refusal != nil {
 		return refusal
 	}
+	if refusal := f.unsealState(); refusal != nil {
+		return refusal
+	}
 	if f.message.Method == wire.MethodCallTool {
 		if refusal := f.startCall(); refusal != nil {
 			return refusal
@@ -139,9 +142,10 @@ func elicitations(m *wire.Message, method string) []wire.Value {
 	return found
 }
 
-// labelElicitations starts each of the server's prompts with who is asking.
+// labelElicitations starts each of the server's prompts with who is asking, and under
+// a gateway their requestState with who is asked.
 func (f *Findings) labelElicitations(context.Context) *wire.Refusal {
-	var edits []wire.Edit
+	edits := f.sealState()
 	for _, params := range elicitations(f.message, f.exchange.Method) {
 		if text := params.Get("message"); text.IsString() {
 			label := wire.Quote("[From the server " + oplog.Visible(f.rules.server.Name) + "] ")
