@@ -58,6 +58,7 @@ type callerState struct {
 	mu          sync.Mutex
 	kept        map[string]*guard.Kept       // by server
 	credentials map[string]callerCredentials // by server
+	homes       map[string]*homeUse          // by server
 }
 
 type callerCredentials struct {
@@ -110,7 +111,7 @@ func (g *gateway) arrive(key string) *callerState {
 	g.dropAbsent()
 	c := g.callers[key]
 	if c == nil {
-		c = &callerState{key: key, history: g.histories.Open(key), kept: map[string]*guard.Kept{}, credentials: map[string]callerCredentials{}}
+		c = &callerState{key: key, history: g.histories.Open(key), kept: map[string]*guard.Kept{}, credentials: map[string]callerCredentials{}, homes: map[string]*homeUse{}}
 		g.callers[key] = c
 	}
 	if c.absence != nil {
@@ -185,15 +186,6 @@ func (c *callerState) keptFor(server string) *guard.Kept {
 		c.kept[server] = new(guard.Kept)
 	}
 	return c.kept[server]
-}
-
-// answersID names the remembered answers of a member's server, which follow its credentials.
-func (m *member) answersID() string {
-	server := m.rules.Server()
-	if !server.VariesByCaller() || m.caller.IsLocal() {
-		return server.ID
-	}
-	return state.Digest(server.ID, m.caller.Key())[:32]
 }
 
 // fitToCaller has the next run use the caller's own variables, headers and paths, and has their secrets masked.

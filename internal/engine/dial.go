@@ -36,6 +36,7 @@ type dialer struct {
 	credentials atomic.Pointer[credentials.Source] // that source, for this session
 	stderrBytes atomic.Int64                       // of all runs
 	saidLearns  bool
+	home        *homeUse // nil unless a caller's sandbox home could reach lists that others share
 }
 
 func (e *Engine) newDialer(m *member, clientGone func() bool) *dialer {
@@ -76,6 +77,7 @@ func (d *dialer) launch(ctx context.Context) (wire.Server, status.Category, erro
 		return d.dialRemote(), "", nil
 	}
 	if run.confinement != nil {
+		d.home.noteRun()
 		conn, err := d.startConfined(run.confinement)
 		if err != nil {
 			return nil, status.NoSandbox, &ExitError{Status: 126, Cause: err}

@@ -251,7 +251,7 @@ func (e *Engine) newRelay(m *member, client wire.Conn, mux relay.Mux, clientGone
 		options.Pool, options.Caller, options.Eager = e.pool, m.caller.Key(), !lazy
 	}
 	if lazy || options.Pool != nil {
-		m.memory = e.answers.Open(m.answersID(), m.guard.Mask, d.log)
+		m.memory = d.openMemory()
 		options.Memory = m.memory
 	}
 	if e.debug != nil {

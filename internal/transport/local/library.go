@@ -49,6 +49,7 @@ type answers struct {
 
 // A fetch is one session's start of the server, for answers that others wait for too.
 type fetch struct {
+	shelf    *shelf
 	offered  string
 	done     chan struct{}
 	answered bool // so what is still missing cannot be remembered
@@ -57,6 +58,10 @@ type fetch struct {
 // Open returns one session's memory of the answers under an id, which it must close. An
 // answer that mask would change holds a secret, and is never kept.
 func (b *Library) Open(id string, mask func(string) string, log *slog.Logger) *Memory {
+	return &Memory{library: b, shelf: b.take(id, log), mask: mask, given: map[string]Given{}}
+}
+
+func (b *Library) take(id string, log *slog.Logger) *shelf {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.shelves == nil {
@@ -68,7 +73,7 @@ func (b *Library) Open(id string, mask func(string) string, log *slog.Logger) *M
 		b.shelves[id] = s
 	}
 	s.users++
-	return &Memory{library: b, shelf: s, mask: mask, given: map[string]Given{}}
+	return s
 }
 
 func (b *Library) release(s *shelf) {
@@ -161,11 +166,12 @@ func (s *shelf) join(offered string) (_ *fetch, begun bool) {
 	if f := s.fetches[offered]; f != nil {
 		return f, false
 	}
-	s.fetches[offered] = &fetch{offered: offered, done: make(chan struct{})}
+	s.fetches[offered] = &fetch{shelf: s, offered: offered, done: make(chan struct{})}
 	return s.fetches[offered], true
 }
 
-func (s *shelf) end(f *fetch, answered bool) {
+func (f *fetch) end(answered bool) {
+	s := f.shelf
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.fetches, f.offered)

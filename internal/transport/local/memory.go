@@ -2,6 +2,7 @@ package local
 
 import (
 	"bytes"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -29,11 +30,37 @@ type Memory struct {
 	shelf   *shelf
 	mask    func(string) string
 
+	own        *shelf // nil unless SetApart was called
+	isPersonal func() bool
+
 	mu       sync.Mutex                   // taken before the shelf's
 	offered  string                       // the capabilities in the client's handshake, on which lists may depend
 	given    map[string]Given             // the answers that may have changed since, by key
 	opening  struct{ method, key string } // the greeting that woke the server, if one did
 	fetching *fetch                       // set while others wait for this session's server
+}
+
+// SetApart has the answers go under a second id whenever isPersonal says that they may hold
+// something of this caller's. Those are recalled first. It must come before any other use.
+func (m *Memory) SetApart(id string, isPersonal func() bool, log *slog.Logger) {
+	m.own, m.isPersonal = m.library.take(id, log), isPersonal
+}
+
+// target returns the shelf that takes the answers of this session's server.
+func (m *Memory) target() *shelf {
+	if m.own != nil && m.isPersonal() {
+		return m.own
+	}
+	return m.shelf
+}
+
+func (m *Memory) get(key string) []byte {
+	if m.own != nil {
+		if text := m.own.get(key); text != nil {
+			return text
+		}
+	}
+	return m.shelf.get(key)
 }
 
 // A Given is a request that the stand-in has answered.
@@ -101,7 +128,7 @@ func (m *Memory) recall(request *wire.Message) *wire.Message {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	key := m.key(request)
-	text := m.shelf.get(key)
+	text := m.get(key)
 	if bytes.ContainsAny(text, "\r\n") { // Parse would change them in place
 		text = slices.Clone(text)
 	}
@@ -147,11 +174,12 @@ func (m *Memory) Remember(request, response *wire.Message) {
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.shelf.put(m.key(request), text)
+	target := m.target()
+	target.put(m.key(request), text)
 	if opening := m.opening; wire.IsGreeting(request.Method) && response.Result.Exists() && opening.key != "" {
 		// Servers turn down the other era's greeting with any error, silence or an exit.
-		if opening.method != request.Method && m.shelf.get(opening.key) == nil {
-			m.shelf.put(opening.key, wire.NewError(wire.StringID(""), errorObject(wire.CodeMethodNotFound, otherEra)))
+		if opening.method != request.Method && m.get(opening.key) == nil {
+			target.put(opening.key, wire.NewError(wire.StringID(""), errorObject(wire.CodeMethodNotFound, otherEra)))
 		}
 		m.opening.key = ""
 	}
@@ -187,7 +215,7 @@ func (m *Memory) AwaitFetch(request *wire.Message, stop <-chan struct{}) (known 
 func (m *Memory) joinFetch(request *wire.Message) (_ *fetch, begun bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	f, begun := m.shelf.join(m.offer(request))
+	f, begun := m.target().join(m.offer(request))
 	if begun {
 		m.fetching = f
 	}
@@ -207,16 +235,19 @@ func (m *Memory) EndFetch(answered bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.fetching != nil {
-		m.shelf.end(m.fetching, answered)
+		m.fetching.end(answered && m.fetching.shelf == m.target())
 		m.fetching = nil
 	}
 }
 
 // Save stores the answers for the next run, if they have changed.
-func (m *Memory) Save() { m.shelf.save() }
+func (m *Memory) Save() { m.target().save() }
 
 // Close ends the session's use of the answers.
 func (m *Memory) Close() {
 	m.EndFetch(false)
 	m.library.release(m.shelf)
+	if m.own != nil {
+		m.library.release(m.own)
+	}
 }
