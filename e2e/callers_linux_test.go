@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -59,4 +60,47 @@ func TestListsFromASandboxHomeAreItsCallersAlone(t *testing.T) {
 	wantPage(e.as(bo, statelessEra), "")
 	wantPage(e.as(cy, handshakeEra), "")
 	wantPage(e.as(ana, statelessEra), "ana")
+}
+
+// The provider needs "npm ci" to have been run in team.
+func TestApproverSignsInAndAnswersOnThePage(t *testing.T) {
+	t.Parallel()
+	if !isolate(t) {
+		return
+	}
+	issuer := strings.TrimSpace(start(t, command{args: []string{"node", "team/provider.mjs"}}).readLine())
+	folder := t.TempDir()
+	till := role("till", folder+"/journal").args
+	check(t, os.WriteFile(folder+"/team.json", []byte(marshal(map[string]any{
+		"mcphost":    map[string]any{"serve": map[string]any{"keys": "keys.json", "oidc": map[string]any{"issuer": issuer, "scopes": []string{"mcp"}}}},
+		"mcpServers": map[string]any{"till": map[string]any{"command": till[0], "args": till[1:]}},
+	})), 0o600))
+	config := "--config=" + folder + "/team.json"
+	key := strings.TrimSpace(outputOf(t, binaries.plain, "serve", config, "--new-key=ana"))
+	e := startEndpoint(t, command{args: []string{binaries.mcphost, config, policyFlag(t, tillPolicy), "--set=quota=1",
+		policyFlag(t, "package mcphost.approval\nallow if \"staff\" in input.approver.groups")}})
+	ana := e.as(key, statelessEra)
+	id := ana.asks("rent")
+
+	signIn := func(account string) (home string) {
+		home = t.TempDir()
+		auth := exec.CommandContext(patiently(t), binaries.plain, "auth", "--url", e.url+"/approvals", "--scope=mcphost.approve")
+		auth.Env = append(os.Environ(), "MCPHOST_HOME="+home, "BROWSER=node team/browse.mjs "+account)
+		if output, err := auth.CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, output)
+		}
+		return home
+	}
+	guest := start(t, sharingHome(command{args: []string{binaries.plain, "approve", "--yes", id, "--at", e.url}}, signIn("bob")))
+	guest.awaitLog("does not let you")
+	guest.wantStatus(1)
+
+	_, page := startUI(t, signIn("alice"), "--at", e.url)
+	address, token, _ := strings.Cut(page, "#")
+	onPage := (&endpoint{process: e.process, url: address + "api/state", client: e.client}).stranger(token, handshakeEra)
+	onPage.send(http.MethodGet, "").want(http.StatusOK, id, `"ana"`)
+	onPage.endpoint.url = address + "api/approvals/" + id + "/once"
+	onPage.post("", "Origin: "+strings.TrimSuffix(address, "/")).want(http.StatusOK)
+	ana.call("pay", "rent").want(http.StatusOK, "it ran")
+	wantContains(t, "the audit log", auditText(t, e.home), `"approver":"alice"`)
 }

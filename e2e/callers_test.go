@@ -377,3 +377,13 @@ func TestLaunchNeedsAnAdministrator(t *testing.T) {
 	s.as(ana, statelessEra).call("spend", "").want(http.StatusOK, "it ran")
 	wantContains(t, "another's launch", s.as(s.newKey("di"), statelessEra).call("spend", "").text(), "a new caller")
 }
+
+func (r pluginRig) testCallersState(t *testing.T) {
+	e := startEndpoint(t, r.prepare(hosted(rogueServer(), r.flag())))
+	ana, bo := e.newKey("ana"), e.newKey("bo")
+	for _, turn := range []struct{ key, count string }{{ana, `"I"`}, {bo, `"I"`}, {ana, `"II"`}, {ana, `"III"`}, {bo, `"II"`}} {
+		c := e.as(turn.key, handshakeEra)
+		c.call("echo", "result:count").want(http.StatusOK, turn.count)
+		c.send(http.MethodDelete, "").text()
+	}
+}

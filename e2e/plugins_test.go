@@ -148,6 +148,7 @@ func TestPluginsInTheRelay(t *testing.T) {
 	t.Run("let others pass a slow message", rig.parallel(t).testOthersPassASlowOne)
 	t.Run("leave markers", rig.testMarkers)
 	t.Run("keep state", rig.testState)
+	t.Run("keep state for each caller", rig.testCallersState)
 	t.Run("see refusals", rig.testRefusals)
 
 	t.Run("are checked before the server starts", func(t *testing.T) {

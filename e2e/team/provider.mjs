@@ -14,14 +14,14 @@ const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
 const provider = new Provider(issuer, {
   jwks: { keys: [privateKey.export({ format: "jwk" })] },
   cookies: { keys: [randomUUID()] },
-  scopes: ["openid", "offline_access", "mcp"],
+  scopes: ["openid", "offline_access", "mcp", "mcphost.approve"],
   clients: [{ client_id: "robot", client_secret: "robot", grant_types: ["client_credentials"], response_types: [] }],
   features: {
     registration: { enabled: true },
     clientCredentials: { enabled: true },
     resourceIndicators: {
       enabled: true,
-      getResourceServerInfo: (_, audience) => ({ audience, scope: "mcp", accessTokenFormat: "jwt" }),
+      getResourceServerInfo: (_, audience) => ({ audience, scope: "mcp mcphost.approve", accessTokenFormat: "jwt" }),
     },
   },
   ttl: { ClientCredentials: (ctx) => Number(ctx.query.ttl ?? 600) },

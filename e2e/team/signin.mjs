@@ -1,5 +1,7 @@
 // Usage: signin.mjs ts1|ts2 URL ACCOUNT
 // Connects knowing only the URL, signs in as a person would, calls the tool "pid", and prints what came of it.
+import { browse } from "./browse.mjs";
+
 const [sdk, url, account] = process.argv.slice(2);
 const { Client, StreamableHTTPClientTransport } =
   sdk === "ts2"
@@ -7,21 +9,6 @@ const { Client, StreamableHTTPClientTransport } =
     : { ...(await import("@modelcontextprotocol/sdk/client/index.js")), ...(await import("@modelcontextprotocol/sdk/client/streamableHttp.js")) };
 
 const callback = "http://127.0.0.1:1/callback";
-
-// Plays the browser: follows redirects, and fills in the provider's two forms.
-async function browse(address) {
-  const cookies = new Map();
-  let body;
-  for (let step = 0; step < 10 && !address.href.startsWith(callback); step++) {
-    const headers = { cookie: [...cookies.values()].join("; ") };
-    const response = await fetch(address, { method: body ? "POST" : "GET", body, headers, redirect: "manual" });
-    for (const cookie of response.headers.getSetCookie()) cookies.set(cookie.split("=")[0], cookie.split(";")[0]);
-    const prompt = /name="prompt" value="(\w+)"/.exec(await response.text());
-    body = response.ok && prompt ? new URLSearchParams({ prompt: prompt[1], login: account, password: "any" }) : undefined;
-    address = new URL(response.headers.get("location") ?? address, address);
-  }
-  return address.searchParams;
-}
 
 const kept = {};
 const authProvider = {
@@ -35,7 +22,7 @@ const authProvider = {
   saveCodeVerifier: (verifier) => void (kept.verifier = verifier),
   discoveryState: () => kept.discovery,
   saveDiscoveryState: (discovery) => void (kept.discovery = discovery),
-  redirectToAuthorization: async (address) => void (kept.answer = await browse(address)),
+  redirectToAuthorization: async (address) => void (kept.answer = (await browse(address, account)).searchParams),
 };
 const newTransport = () => new StreamableHTTPClientTransport(new URL(url), { authProvider });
 const newClient = () => new Client({ name: "e2e", version: "1" }, { versionNegotiation: { mode: "auto" } });
