@@ -139,6 +139,16 @@ func TestConnectionsCloseBeforeTheServerIsSentMore(t *testing.T) {
 		"package mcphost.message\nlabel contains \"private\" if input.method == \"resources/read\"")
 }
 
+func TestAConnectionsLabelClosesOthersAtOnce(t *testing.T) {
+	relayTest(t, confined, func(g *rig) {
+		n := g.network()
+		n.connect("public", "intranet")
+		n.expectOpen("intranet")
+	}, `package mcphost.connect
+label contains "private" if input.host == "intranet"
+deny contains "no" if { input.host != "intranet"; "private" in input.session.labels }`)
+}
+
 func TestAFailingConnectPolicyRefuses(t *testing.T) {
 	relayTest(t, confined, func(g *rig) {
 		n := g.network()

@@ -136,11 +136,15 @@ func (g *Guard) noteUnenforced(subject string, refusal *wire.Refusal, flights []
 }
 
 func (f *Findings) labelConnection() *wire.Refusal {
-	defer f.unlockHistory()
 	if f.guard.session.History.IsKept() { // another replica's commit is no conflict, since an open connection is judged again
 		f.unlockHistory()
 	}
-	return f.countAndLabel()
+	refusal := f.countAndLabel()
+	f.unlockHistory()
+	if len(f.labels) > 0 { // before this connection has brought what the others must not carry
+		f.guard.RejudgeConnections()
+	}
+	return refusal
 }
 
 // RejudgeConnections closes those of a sandboxed server that the policies would now refuse.
