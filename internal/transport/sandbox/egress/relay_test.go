@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
+	"time"
 )
 
 func request(host string) string { return "GET / HTTP/1.1\r\nhOsT: " + host + "\r\n\r\n" }
@@ -161,6 +163,31 @@ func TestLocalhostKeepsItsNameAfterALookUp(t *testing.T) {
 	_, _ = r.open("a.test:3000")
 	_, _ = r.open("127.0.0.1:5432")
 	want(t, "what the policy saw", strings.Join(judged, " "), "a.test:3000 localhost:5432")
+}
+
+func TestAnAliasDoesNotEscapeARejudging(t *testing.T) {
+	var policy denying
+	r := newRig(t, "localhost:8080", Config{Judge: policy.judge})
+	r.listen("127.0.0.1:8080", mirror)
+	conn := r.mustOpen("127.0.0.1:8080")
+	want(t, "it is open", isOpen(conn, request("laptop")), true)
+	policy.Store("localhost")
+	r.Rejudge()
+	want(t, "it stays open", isOpen(conn, request("laptop")), false)
+}
+
+func TestAnAddressThatTheMachineGainsIsItsOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "*", Config{})
+		own, to := []netip.Addr{loopback()}, netip.MustParseAddrPort("203.0.113.1:443")
+		r.own = refreshed(func() []netip.Addr { return own })
+		_, err := r.Admit(to)
+		must(t, err)
+		own = append(own, to.Addr())
+		time.Sleep(2 * time.Second)
+		_, err = r.Admit(to)
+		want(t, "it is refused", isDenial(err), true)
+	})
 }
 
 func TestRejudgeAsksOnceForEachHost(t *testing.T) {

@@ -88,6 +88,29 @@ func TestARequestCannotPoseAsAnotherProtocol(t *testing.T) {
 	}
 }
 
+func TestATunnelIsJudgedAsAStream(t *testing.T) {
+	const connect, established = "CONNECT a.test:3128 HTTP/1.1\r\n\r\n", "HTTP/1.1 200 OK\r\n\r\n"
+	r := newRig(t, "a.test:3128", Config{})
+	r.listen("203.0.113.1:3128", func(conn net.Conn) {
+		_, _ = io.ReadFull(conn, make([]byte, len(connect)))
+		fmt.Fprint(conn, established)
+		mirror(conn)
+	})
+	hello := clientHello("a.test")
+	want(t, "the granted name passes", r.exchange("a.test:3128", connect+hello) == established+hello, true)
+	r.exchange("a.test:3128", connect+clientHello("b.test"))
+	want(t, "reports", r.reported(), "denied b.test:3128 [b.test:3128]")
+}
+
+func TestTheUsersProxyGetsNoRequestForItself(t *testing.T) {
+	r := newRig(t, "a.test", Config{Env: []string{"HTTP_PROXY=http://me:pw@10.0.0.1:3128"}})
+	r.listen("10.0.0.1:3128", mirror)
+	for _, start := range []string{"TRACE /", "CONNECT a.test:80"} {
+		want(t, start, r.exchange("a.test:80", start+" HTTP/1.1\r\nHost: a.test\r\nMax-Forwards: 0\r\n\r\n"), "")
+		wantIn(t, "reports", r.reported(), "does not go through the proxy")
+	}
+}
+
 func TestABinaryGreetingIsNotTakenForTLS(t *testing.T) {
 	r := newRig(t, "a.test:27017", Config{})
 	r.listen("203.0.113.1:27017", mirror)
