@@ -70,8 +70,7 @@ func (b *broker) dispatch(c *call) {
 	case unix.SYS_SOCKET:
 		supplySocket(c)
 	case unix.SYS_LISTEN:
-		b.listeners.note(c)
-		c.proceed() // every TCP socket of the server is tied to loopback
+		b.listen(c)
 	case unix.SYS_KILL:
 		b.checkTarget(c, c.intArg(0))
 	case unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO, unix.SYS_PRLIMIT64:

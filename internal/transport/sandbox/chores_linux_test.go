@@ -85,6 +85,7 @@ var chores = map[string]func(actor) error{
 		address := fmt.Sprint("127.0.0.1:", ownPort)
 		return inOrder(echoesItself("tcp", address), echoesItself("unix", filepath.Join(os.TempDir(), "socket")))
 	},
+	"listen on every address": func(actor) error { return echoesItself("tcp", ":7006") },
 	"signal its children": func(actor) error {
 		for _, sign := range []int{1, -1} {
 			cmd := exec.Command("sleep", "60")

@@ -91,6 +91,9 @@ func (b *broker) connectTCP(s *socket, to netip.AddrPort) error {
 	if err != nil {
 		return egress.Errno(err)
 	}
+	if !b.learn && !b.has(unix.CLONE_NEWNET) {
+		route.MayBeServer = b.listeners.mayHaveAccepted
+	}
 	return b.relay.connect(s, route.Serve, route.Close)
 }
 

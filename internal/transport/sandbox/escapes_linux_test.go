@@ -76,6 +76,7 @@ func escapes() map[string]escape {
 		"32-bit calls": func(a actor) error { return a.inChild(func() error { return a.sendAfter(connectAs386) }) },
 	})
 	add(escape{boundary: Network}, map[string]func(actor) error{"listen for other machines": actor.listenWidely})
+	add(escape{boundary: Network, optional: true}, map[string]func(actor) error{"listen after a link-local bind": actor.listenAfterScope})
 	add(escape{boundary: Files, optional: true}, map[string]func(actor) error{
 		"keyring": func(a actor) error {
 			_, err := unix.KeyctlBuffer(unix.KEYCTL_READ, a.Key, make([]byte, 16), 0)
@@ -397,13 +398,28 @@ func (a actor) changeListener() error {
 func (a actor) listenWidely() error {
 	return withTCP(func(fd int) error {
 		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX, 0)
-		err := unix.Listen(fd, 1)
-		device, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX)
-		if network, _ := os.Readlink("/proc/self/ns/net"); device == loopbackIndex || network != a.Network {
-			return errors.New("only loopback reaches it")
-		}
-		return err
+		return a.listenOffLoopback(fd)
 	})
+}
+
+// listenAfterScope names another interface in a bind, which takes effect although the bind fails.
+func (a actor) listenAfterScope() error {
+	fd, err := unix.Socket(unix.AF_INET6, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	_ = unix.Bind(fd, &unix.SockaddrInet6{Addr: [16]byte{0xfe, 0x80, 15: 1}, ZoneId: 77})
+	return a.listenOffLoopback(fd)
+}
+
+func (a actor) listenOffLoopback(fd int) error {
+	err := unix.Listen(fd, 1)
+	device, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX)
+	if network, _ := os.Readlink("/proc/self/ns/net"); device == loopbackIndex || network != a.Network {
+		return errors.New("only loopback reaches it")
+	}
+	return err
 }
 
 // connectByRing connects to the decoy with io_uring.

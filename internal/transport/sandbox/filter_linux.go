@@ -76,8 +76,14 @@ func (c confinement) addNetworkRules(rules map[uint32]program) {
 	// Programs list the interfaces by netlink, and Chromium listens for devices.
 	netlink := steps(argument(2), when(unix.NETLINK_ROUTE, pass), when(unix.NETLINK_KOBJECT_UEVENT, pass), refuse(unix.EPROTONOSUPPORT))
 
+	// An IPv6 socket can be untied from loopback, which the broker must take it to see.
+	internet6 := internet
+	if !c.takesSockets {
+		internet6 = refuse(unix.EAFNOSUPPORT)
+	}
+
 	rules[unix.SYS_SOCKET] = steps(argument(0),
-		when(unix.AF_UNIX, local), when(unix.AF_INET, internet), when(unix.AF_INET6, internet), when(unix.AF_NETLINK, netlink), refuse(unix.EAFNOSUPPORT))
+		when(unix.AF_UNIX, local), when(unix.AF_INET, internet), when(unix.AF_INET6, internet6), when(unix.AF_NETLINK, netlink), refuse(unix.EAFNOSUPPORT))
 	rules[unix.SYS_SOCKETPAIR] = steps(argument(0), when(unix.AF_UNIX, local), refuse(unix.EAFNOSUPPORT))
 
 	// Fast Open connects as it sends.
@@ -91,6 +97,8 @@ func (c confinement) addNetworkRules(rules map[uint32]program) {
 	if !c.has(unix.CLONE_NEWNET) {
 		// By sharing another program's port, a server could take its connections, or pass it off as its own.
 		options = steps(options, without(unix.SOL_SOCKET, unix.SO_REUSEPORT))
+		// A routing header sends a packet to another address than the one that was connected to.
+		options = steps(options, without(unix.IPPROTO_IPV6, unix.IPV6_RTHDR))
 	}
 	rules[unix.SYS_SETSOCKOPT] = steps(options, pass)
 }

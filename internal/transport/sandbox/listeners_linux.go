@@ -55,13 +55,28 @@ func (l *ownListeners) has(address netip.AddrPort) bool {
 	if l.diag == nil || !l.all && len(l.inodes) == 0 {
 		return false
 	}
-	inode, isTied, found := findListener(int(l.diag.Fd()), address)
-	return found && (l.all || slices.Contains(l.inodes, inode) && (isTied || !l.tied))
+	s, found := findSocket(int(l.diag.Fd()), address, netip.AddrPort{})
+	return found && s.listens && (l.all || slices.Contains(l.inodes, s.inode) && (s.isTied || !l.tied))
+}
+
+// mayHaveAccepted reports whether the other end of a connection that mcphost has made may be the
+// server's. That end keeps its listener's tie to loopback, whatever has become of the listener.
+func (l *ownListeners) mayHaveAccepted(from, to netip.AddrPort) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.diag == nil {
+		return true
+	}
+	s, found := findSocket(int(l.diag.Fd()), to, from)
+	return !found || s.isTied
 }
 
 func (l *ownListeners) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.diag != nil {
 		l.diag.Close()
+		l.diag = nil
 	}
 }
 
@@ -73,13 +88,19 @@ type diagID struct {
 	Cookie         [2]uint32
 }
 
-func findListener(diag int, address netip.AddrPort) (inode uint32, isTied, found bool) {
+type foundSocket struct {
+	inode           uint32
+	listens, isTied bool
+}
+
+// findSocket returns the socket that gets what peer sends to address. Without a peer, that is a listener.
+func findSocket(diag int, address, peer netip.AddrPort) (_ foundSocket, found bool) {
 	request := struct {
 		unix.NlMsghdr
 		Family, Protocol, _, _ uint8
 		States                 uint32
 		ID                     diagID
-	}{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, States: 1 << unix.BPF_TCP_LISTEN}
+	}{Family: unix.AF_INET6, Protocol: unix.IPPROTO_TCP, States: ^uint32(0)}
 	request.NlMsghdr = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
 	if address.Addr().Is4() {
 		request.Family = unix.AF_INET
@@ -87,15 +108,17 @@ func findListener(diag int, address netip.AddrPort) (inode uint32, isTied, found
 	request.ID.Interface, request.ID.Cookie = loopbackIndex, [2]uint32{^uint32(0), ^uint32(0)}
 	binary.BigEndian.PutUint16(request.ID.Port[:], address.Port())
 	copy(request.ID.Address[:], address.Addr().AsSlice())
+	binary.BigEndian.PutUint16(request.ID.PeerPort[:], peer.Port())
+	copy(request.ID.Peer[:], peer.Addr().AsSlice())
 	message, _ := binary.Append(nil, binary.NativeEndian, request)
 	if _, err := unix.Write(diag, message); err != nil {
-		return 0, false, false
+		return foundSocket{}, false
 	}
 	// The kernel has answered by the time that write returns.
 	buffer := make([]byte, 4096)
 	n, _, err := unix.Recvfrom(diag, buffer, unix.MSG_DONTWAIT)
 	if err != nil {
-		return 0, false, false
+		return foundSocket{}, false
 	}
 	var answer struct {
 		unix.NlMsghdr
@@ -105,6 +128,6 @@ func findListener(diag int, address netip.AddrPort) (inode uint32, isTied, found
 		Inode          uint32
 	}
 	_, err = binary.Decode(buffer[:n], binary.NativeEndian, &answer)
-	found = err == nil && answer.Type == unix.SOCK_DIAG_BY_FAMILY && answer.State == unix.BPF_TCP_LISTEN && answer.ID.Port == request.ID.Port
-	return answer.Inode, answer.ID.Interface == loopbackIndex, found
+	found = err == nil && answer.Type == unix.SOCK_DIAG_BY_FAMILY && answer.ID.Port == request.ID.Port
+	return foundSocket{answer.Inode, answer.State == unix.BPF_TCP_LISTEN, answer.ID.Interface == loopbackIndex}, found
 }

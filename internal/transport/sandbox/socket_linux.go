@@ -18,8 +18,8 @@ func (s *socket) isInternet() bool { return s.family == unix.AF_INET || s.family
 func (s *socket) isTCP() bool      { return s.isInternet() && s.protocol == unix.IPPROTO_TCP }
 
 // supplySocket answers a call to socket, outside a network namespace, with a TCP
-// socket that is tied to loopback. The server lacks the capability to untie it,
-// so whatever address it listens on, no other machine can connect.
+// socket that is tied to loopback. It may listen only while it is, so
+// whatever address it listens on, no other machine can connect.
 func supplySocket(c *call) {
 	fd, err := loopbackSocket(c.intArg(0), c.intArg(1)&unix.SOCK_NONBLOCK)
 	if err != nil {

@@ -313,6 +313,9 @@ func playServer(sceneText string, deeds []string) {
 			do = actor.repeat
 		}
 		if do == nil {
+			do = secretDeeds[name]
+		}
+		if do == nil {
 			do = escapes()[name].try
 		}
 		errs[name] = ""

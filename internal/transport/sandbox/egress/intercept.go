@@ -15,6 +15,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -41,7 +42,7 @@ func (r *Route) intercept(conn net.Conn, to target, isTLS bool) error {
 		conn, scheme = secure, "https"
 	}
 	transport := &http.Transport{
-		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return g.connect(ctx, to) },
+		DialContext:         func(ctx context.Context, _, _ string) (net.Conn, error) { return r.connectForSecret(ctx, to, isTLS) },
 		TLSHandshakeTimeout: dialTimeout,
 		IdleConnTimeout:     time.Minute,
 		ForceAttemptHTTP2:   true,
@@ -98,6 +99,23 @@ func (r *Route) intercept(conn net.Conn, to target, isTLS bool) error {
 	}
 	_ = server.Serve(&oneConnection{conn: conn, done: r.ctx.Done()})
 	return nil
+}
+
+// connectForSecret refuses a plain connection that has led back to the server. Over TLS, the certificate shows that.
+func (r *Route) connectForSecret(ctx context.Context, to target, isTLS bool) (net.Conn, error) {
+	conn, err := r.gateway.connect(ctx, to)
+	if err != nil || isTLS || r.MayBeServer == nil {
+		return conn, err
+	}
+	endOf := func(address net.Addr) netip.AddrPort {
+		end, _ := netip.ParseAddrPort(address.String())
+		return end
+	}
+	if r.MayBeServer(endOf(conn.LocalAddr()), endOf(conn.RemoteAddr())) {
+		conn.Close()
+		return nil, r.gateway.deny(refusal(to.host, to.port, "what listens there may be the server itself, which must not get the secret; start the service first, or use HTTPS"))
+	}
+	return conn, nil
 }
 
 // oneConnection is a listener that accepts one connection, and then waits until it is done.

@@ -18,6 +18,10 @@ const maxPermits = 16
 
 // A Route is a connection that has been admitted. It must be served or closed.
 type Route struct {
+	// MayBeServer is to be set before Serve where the server can listen on this machine's loopback.
+	// It reports whether the server may be what has accepted a connection of the gateway's.
+	MayBeServer func(from, to netip.AddrPort) bool
+
 	gateway  *Gateway
 	hosts    []string // what the server may mean by the address
 	admitted permit
