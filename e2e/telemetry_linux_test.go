@@ -227,7 +227,7 @@ func TestCollectorTakesSpansAndMetrics(t *testing.T) {
 		"client mcphost.server=gateway network.transport=pipe")
 	all.wantChain(trace, failed, "tools/call read_note", "server error.type=tool_error", "client error.type=tool_error", "server error.type=tool_error", "client error.type=tool_error")
 	all.wantChain(trace, refused, "tools/call delete_note", "server error.type=denied mcphost.verdict=refused")
-	all.wantChain(trace, unlisted, "tools/call", "server rpc.status_code=-32602", "client error.type=-32602", "server rpc.status_code=-32602", "client error.type=-32602")
+	all.wantChain(trace, unlisted, "tools/call", "server rpc.response.status_code=-32602", "client error.type=-32602", "server rpc.response.status_code=-32602", "client error.type=-32602")
 
 	all.wantPoint("mcp.server.operation.duration", "mcphost.server=laptop gen_ai.tool.name=delete_note error.type=denied", "1")
 	all.wantPoint("mcp.client.operation.duration", "mcphost.server=gateway gen_ai.tool.name=read_note error.type=tool_error", "1")

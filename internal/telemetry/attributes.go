@@ -24,7 +24,7 @@ func (a *attributes) encode(w *encoder, field byte) {
 	w.attribute(field, "mcp.protocol.version", a.version)
 	w.attribute(field, "gen_ai.tool.name", a.tool)
 	w.attribute(field, "error.type", a.errorType)
-	w.attribute(field, "rpc.status_code", a.statusCode)
+	w.attribute(field, "rpc.response.status_code", a.statusCode)
 	w.attribute(field, "mcphost.server", a.server)
 	w.attribute(field, "mcphost.verdict", a.verdict)
 	w.attribute(field, "mcphost.refusal.code", a.refusal)
