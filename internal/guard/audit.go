@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/config/limits"
@@ -18,6 +19,13 @@ func (r *Rules) mustAudit(record audit.Record) *wire.Refusal {
 	}
 	if record.Event != audit.EventResult && record.Rules.Digest == "" {
 		record.Rules = r.inForce(r.Policies())
+	}
+	if !r.server.Redact { // so what the client was told is not masked, and the log may leave the machine
+		record.Tool, record.Method = r.storeMask.Text(record.Tool), r.storeMask.Text(record.Method)
+		record.Reasons = slices.Clone(record.Reasons)
+		for i, reason := range record.Reasons {
+			record.Reasons[i] = r.storeMask.Text(reason)
+		}
 	}
 	err := r.audit.Write(record)
 	if err == nil {
