@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -34,7 +35,7 @@ func (b *bench) start(contender contender) (*client, error) {
 	c := &client{contender: contender, lastID: 100_000_000, sizes: map[string]int{}}
 	c.cmd = exec.Command(c.command[0], c.command[1:]...)
 	c.cmd.Dir, c.cmd.Stderr = b.dir, &c.stderr
-	c.cmd.Env = append(os.Environ(), "MCPHOST_HOME="+b.path("home"))
+	c.cmd.Env = append(os.Environ(), "MCPHOST_HOME="+cmp.Or(c.home, b.path("home")))
 	c.requests, _ = c.cmd.StdinPipe() // Start reports what goes wrong
 	replies, _ := c.cmd.StdoutPipe()
 	c.replies = bufio.NewReaderSize(replies, 4<<10)

@@ -28,7 +28,7 @@ var rows = []row{
 	{"rules", (*bench).fifteenRules},
 	{"unread", (*bench).unreadResult},
 	{"parallel", (*bench).throughput},
-	{"observed", (*bench).observedCall},
+	{"observed", func(b *bench) error { return errors.Join(b.observedCall(), b.fleetMember()) }},
 	{"start", (*bench).startUp},
 	{"idle", (*bench).idleMemory},
 	{"peak", (*bench).peakMemory},

@@ -41,13 +41,17 @@ func (b *bench) observedCall() error {
 	}
 	b.report.addOurs("Small call, not observed", duration(all[0].median()), verdict{})
 	for i, v := range variants {
-		median := all[i+1].median()
-		added := 100 * (float64(median)/float64(all[0].median()) - 1)
-		result := verdict{figure: fmt.Sprintf("%+.0f%%", added)}
-		if v.target > 0 {
-			result.target, result.met = fmt.Sprintf("+%g%%", v.target), added <= v.target
-		}
-		b.report.addOurs(v.title, duration(median), result)
+		b.report.addOurs(v.title, duration(all[i+1].median()), slowerThan(all[0], all[i+1], v.target))
 	}
 	return b.hangUp() // while the collectors are still there
+}
+
+// slowerThan compares two medians. The target is in percent, and zero for none.
+func slowerThan(base, s *series, target float64) verdict {
+	added := 100 * (float64(s.median())/float64(base.median()) - 1)
+	result := verdict{figure: fmt.Sprintf("%+.0f%%", added)}
+	if target > 0 {
+		result.target, result.met = fmt.Sprintf("+%g%%", target), added <= target
+	}
+	return result
 }

@@ -31,6 +31,7 @@ type contender struct {
 	name    string
 	command []string
 	masks   bool
+	home    string // its MCPHOST_HOME, if it has one of its own
 }
 
 // The contenders' places in a lineup, and so in the report's columns.
@@ -69,7 +70,7 @@ func (b *bench) lineup(policies ...string) []contender {
 		flags = append(flags, "--policy", b.path("policies/"+name+".rego"))
 	}
 	hosted := func(name, binary string) contender {
-		return contender{name, slices.Concat([]string{binary}, flags, []string{"--"}, server), true}
+		return contender{name: name, command: slices.Concat([]string{binary}, flags, []string{"--"}, server), masks: true}
 	}
 	all := []contender{
 		direct:   {name: "Direct", command: server},

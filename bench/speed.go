@@ -89,7 +89,14 @@ func (b *bench) throughput() error {
 }
 
 func (b *bench) startUp() error {
-	contenders := b.lineup("one-rule")
+	all, err := b.timeStarts(b.lineup("one-rule"))
+	if err == nil {
+		b.report.addCalls("Start to the `initialize` reply", all, overFloor(all, 4))
+	}
+	return err
+}
+
+func (b *bench) timeStarts(contenders []contender) ([]*series, error) {
 	all := make([]*series, len(contenders))
 	for i := range all {
 		all[i] = new(series)
@@ -102,12 +109,8 @@ func (b *bench) startUp() error {
 		all[i].times = append(all[i].times, c.startUp)
 		return b.hangUp()
 	})
-	if err != nil {
-		return err
-	}
 	for _, s := range all {
 		slices.Sort(s.times)
 	}
-	b.report.addCalls("Start to the `initialize` reply", all, overFloor(all, 4))
-	return nil
+	return all, err
 }
