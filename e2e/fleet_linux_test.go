@@ -16,8 +16,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/open-policy-agent/opa/v1/compile"
 	"github.com/open-policy-agent/opa/v1/plugins/logs"
 	"github.com/open-policy-agent/opa/v1/plugins/status"
@@ -103,6 +105,57 @@ func TestAttemptsToLoosenManagedPoliciesFail(t *testing.T) {
 	system.output([]string{"MCPHOST_HOME=" + home}, "call", "delete_note", kept, "--audit=off", "--", binaries.plain, "demo-server")
 	wantContains(t, "the log", inHome(t, home, "audit", "show"), "this note is kept")
 	wantContains(t, "the status", system.output(nil, "status"), "from /etc/mcphost/managed.jsonc, and you cannot loosen them:\n  For all servers:\n    policies: [\"notes.rego\"]")
+
+	// This /etc has no passwd, so Go takes the user's name from the environment.
+	system.write("caller.rego", "package mcphost.call\nallow if input.caller.id == \"boss\"")
+	system.write("managed.jsonc", `{"mcphost": {"policies": ["caller.rego"]}}`)
+	if out := system.output([]string{"USER=boss", "HOME=" + home}, "call", "list_notes", "--", binaries.plain, "demo-server"); strings.Contains(out, "groceries") {
+		t.Errorf("USER has chosen the caller:\n%s", out)
+	}
+}
+
+func TestManagedRulesHoldUnderServe(t *testing.T) {
+	t.Parallel()
+	folder, system := t.TempDir(), newManagedSystem(t)
+	service := newOPAService(t, folder)
+	guide := guideRun{t: t, folder: folder, path: os.Getenv("PATH")}
+	guide.shell("openssl genpkey -quiet -algorithm RSA -out private.pem && openssl pkey -in private.pem -pubout -out " + system.etc + "/mcphost/public.pem")
+	const denyAnn = "package mcphost.call\n\ndeny contains \"not for ann\" if [input.caller.id, input.tool.name] == [\"ann\", %q]\n"
+	buildWithOPA(t, folder, "r1", fmt.Sprintf(denyAnn, "delete_note"))
+	system.write("next.rego", fmt.Sprintf(denyAnn, "list_notes"))
+	system.write("managed.jsonc", fmt.Sprintf(`{"mcphost": {"policies": ["%s/live.tar.gz"], "shadow": ["next.rego"], "bundle_key": "public.pem",
+		"bundle_poll": "200ms", "opa": {"url": %[1]q}}}`, service.URL))
+	system.write("gateway.jsonc", fmt.Sprintf(`{"mcphost": {"serve": {"keys": "keys.json"}}, "mcpServers": {"notes": {"command": %q, "args": ["demo-server"]}}}`, binaries.plain))
+	key := strings.TrimSpace(guide.shell(binaries.plain + " serve --new-key ann --config " + system.etc + "/mcphost/gateway.jsonc 2>/dev/null"))
+
+	for _, own := range []string{"--no-auth", "--name=with-my-own-keys"} {
+		wantContains(t, own, system.output(nil, "serve", "--listen=127.0.0.1:0", own, "--", binaries.plain, "demo-server"), "only an administrator may say who that is")
+	}
+	gateway := start(t, system.runs(command{args: []string{binaries.plain, "serve", "--listen=127.0.0.1:0", "--dry-run", "--audit=off", "--config=/etc/mcphost/gateway.jsonc"}}))
+	var endpoint string
+	for endpoint == "" {
+		endpoint = regexp.MustCompile(`http://\S+/mcp`).FindString(gateway.readLine())
+	}
+	c := negotiateOver(t, gateway, &mcp.StreamableClientTransport{Endpoint: endpoint, HTTPClient: &http.Client{Transport: bearer(key)}}, statelessEra)
+	wantContains(t, "the refusal", c.callTool("delete_note", object{"name": "draft"}).text(), "not for ann")
+	wantContains(t, "the result", c.callTool("list_notes", object{}).text(), "groceries")
+	buildWithOPA(t, folder, "r2", fmt.Sprintf(denyAnn, "read_note"))
+	eventually(t, "the new rule", func() bool {
+		return strings.Contains(c.callTool("read_note", object{"name": "draft"}).text(), "not for ann")
+	})
+	service.awaitStatus(t, 1, "r2", "")
+	eventually(t, "ann's decisions, and the candidate's", func() bool {
+		service.mu.Lock()
+		defer service.mu.Unlock()
+		paths := map[string]bool{}
+		for _, e := range service.decisions {
+			paths[e.RequestedBy+" "+e.Path] = true
+		}
+		return paths["ann mcphost/call"] && paths["ann mcphost/shadow"]
+	})
+	check(t, c.Close())
+	check(t, gateway.cmd.Process.Signal(syscall.SIGTERM))
+	await(t, "the gateway's end", func() struct{} { return <-gateway.exited })
 }
 
 // An opaService serves a folder of bundles, and takes reports. It reads those with OPA's own types.

@@ -23,6 +23,7 @@ type OPA struct {
 	Labels        map[string]string
 	HeadersHelper string // a shell command that prints headers
 	Dir           string // where that runs
+	Partial       bool   // it is from a file that --config names, so the user's other servers are not reported
 }
 
 // IsURL reports whether a policy source is a bundle to download.
@@ -32,7 +33,7 @@ func IsURL(source string) bool {
 }
 
 func (r *reader) opa(n dialect.Node) *OPA {
-	o := &OPA{Labels: map[string]string{}, Dir: filepath.Dir(r.path)}
+	o := &OPA{Labels: map[string]string{}, Dir: filepath.Dir(r.path), Partial: r.foreign}
 	for _, m := range r.known(n, "opa", []string{"url", "labels", "headersHelper"}) {
 		switch m.Name {
 		case "url":
@@ -94,7 +95,15 @@ func (p Policies) checkURLs() error {
 			return fmt.Errorf("the policy %s could change after you have trusted the project; move it to your own config.jsonc", name)
 		case p.BundleKey == "":
 			return fmt.Errorf(`the policy %s is downloaded, so it must be signed; give the public key as "bundle_key" beside it, or with --bundle-key`, name)
+		case p.Managed && isSharedSecret(p.BundleKey):
+			return fmt.Errorf("%s is not a public key in PEM, and each user could sign a bundle with a secret that they can read; sign %s with an RSA or ECDSA key", p.BundleKey, name)
 		}
 	}
 	return nil
+}
+
+// isSharedSecret leaves a key that cannot be read to whatever loads it.
+func isSharedSecret(keyFile string) bool {
+	key, err := dialect.ReadFile(keyFile)
+	return err == nil && !strings.Contains(dialect.Decode(key), "-----BEGIN ")
 }

@@ -150,6 +150,12 @@ func (f *files) server(e *entry, flags *Flags, p *Plan) Server {
 		s.ManagedName = f.managedName(&s)
 		p.holdServer(&s, managed)
 		p.holdSandbox(&s, managed.sandboxFor(e))
+		// Anyone can add an argument, so an entry that matches by one may tighten but not loosen.
+		if sure := f.managedBy((*Server).surelyMeans, &s); len(sure) < len(managed) {
+			p.holdServer(&s, sure)
+			p.holdSandbox(&s, sure.sandboxFor(e))
+			s.holdPolicies(sure)
+		}
 	}
 	rules.fitToSandbox(&s, e)
 	if s.Remote != nil && s.SHA256 != "" {

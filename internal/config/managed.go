@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
-	osuser "os/user"
 	"path"
 	"path/filepath"
 	"slices"
@@ -120,18 +119,6 @@ func errWritable(file string) error {
 	return fmt.Errorf("the managed rules depend on %s, which others than an administrator can change; %s", file, howToProtect)
 }
 
-// accountHome returns the user's home folder as the system knows it, since they can set HOME.
-func accountHome() (string, error) {
-	account, err := osuser.Current()
-	if err == nil {
-		account, err = osuser.LookupId(account.Uid)
-	}
-	if err != nil {
-		return "", fmt.Errorf("the system does not know this user's home folder (%w); write an absolute path", err)
-	}
-	return account.HomeDir, nil
-}
-
 // managedValue is valueOf in the managed file, which takes nothing from the user's environment.
 func managedValue(written string) (string, error) {
 	switch {
@@ -144,14 +131,17 @@ func managedValue(written string) (string, error) {
 }
 
 // managedStack returns the administrator's rules for one server, or with nil those for all.
-func (f *files) managedStack(s *Server) stack {
+func (f *files) managedStack(s *Server) stack { return f.managedBy((*Server).means, s) }
+
+// managedBy leaves out the entries that do not match a server.
+func (f *files) managedBy(matches func(entry, s *Server) bool, s *Server) stack {
 	l := f.managed
 	if l == nil {
 		return nil
 	}
 	st := stack{{l.top, false, l}}
 	for _, e := range l.entries {
-		if s != nil && e.server.means(s) {
+		if s != nil && matches(&e.server, s) {
 			st = append(st, scoped{e.rules, true, l})
 		}
 	}
@@ -195,6 +185,11 @@ func (m *Server) means(s *Server) bool {
 	return !slices.ContainsFunc(wanted[program+1:], func(word string) bool { return !slices.Contains(words, word) })
 }
 
+// surelyMeans is means, unless the entry's program is only among the server's arguments.
+func (m *Server) surelyMeans(s *Server) bool {
+	return m.means(s) && (m.Remote != nil || strings.EqualFold(ServerName(m.Command), ServerName(s.Command)))
+}
+
 // commandWords also splits shell scripts and --flag=value, and drops the slash that ends a path.
 func commandWords(command []string) (words []string) {
 	for _, argument := range command {
@@ -233,7 +228,7 @@ type ManagedScope struct {
 	Rules  []ManagedRule `json:"rules"`
 }
 
-// A ManagedRule is one key of a "mcphost" object. Its value has no secrets of URLs.
+// A ManagedRule is one key of a "mcphost" object. Its value has no headers, and no secrets of URLs.
 type ManagedRule struct {
 	Key   string          `json:"key"`
 	Value json.RawMessage `json:"value"`
@@ -241,10 +236,25 @@ type ManagedRule struct {
 
 func (l *layer) describe() *Managed {
 	m := &Managed{File: l.path}
+	headers := []dialect.Node{l.top.node.Get("opa").Get("headersHelper")}
+	for _, variable := range l.top.node.Get("otlp").Get("env").Members() {
+		if strings.HasSuffix(variable.Name, "_HEADERS") {
+			headers = append(headers, variable.Value)
+		}
+	}
+	withoutSecrets := func(n dialect.Node) string {
+		switch {
+		case slices.Contains(headers, n):
+			return "***"
+		case IsURL(n.Text()):
+			return secrets.MaskURL(n.Text())
+		}
+		return n.Text()
+	}
 	add := func(server string, set *rules) {
 		scope := ManagedScope{Server: server, Rules: []ManagedRule{}}
 		for _, member := range set.node.Members() {
-			scope.Rules = append(scope.Rules, ManagedRule{member.Name, plainJSON(member.Value, withoutURLSecrets)})
+			scope.Rules = append(scope.Rules, ManagedRule{member.Name, plainJSON(member.Value, withoutSecrets)})
 		}
 		m.Scopes = append(m.Scopes, scope)
 	}
@@ -253,13 +263,6 @@ func (l *layer) describe() *Managed {
 		add(e.Name, e.rules)
 	}
 	return m
-}
-
-func withoutURLSecrets(n dialect.Node) string {
-	if IsURL(n.Text()) {
-		return secrets.MaskURL(n.Text())
-	}
-	return n.Text()
 }
 
 // ManagedNames returns the ManagedName of each server by its own name, or nil without a managed file.

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/mcphost/mcphost/internal/config/limits"
@@ -59,6 +60,15 @@ func (p *Plan) holdServer(s *Server, managed stack) {
 	if forbidsHTTP && s.Remote != nil && s.Remote.AllowHTTP {
 		s.Remote.AllowHTTP = false
 		p.overrule("sending credentials over plain http")
+	}
+}
+
+// holdPolicies has the managed policies also judge with these rules' settings, where those differ.
+func (s *Server) holdPolicies(managed stack) {
+	for _, group := range managed.groups() {
+		if !slices.ContainsFunc(s.Policies, func(other Policies) bool { return reflect.DeepEqual(other, group) }) {
+			s.Policies = append(s.Policies, group)
+		}
 	}
 }
 

@@ -4,6 +4,7 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -39,6 +40,8 @@ func TestManagedRulesCannotBeLoosened(t *testing.T) {
 		"--limit":         {flags: Flags{Limits: map[string]string{"call_timeout": "off", "depth": "200"}}},
 		"--limit-preset":  {flags: Flags{LimitPreset: "default"}},
 		"--sandbox":       {flags: Flags{Sandbox: Sandbox{Mode: "learn"}}},
+		"--sandbox off":   {flags: Flags{Sandbox: Sandbox{Mode: "off"}}},
+		"--sandbox-write": {flags: Flags{Sandbox: Sandbox{Write: []string{"/tmp"}}}},
 		"--sandbox-net":   {flags: Flags{Sandbox: Sandbox{Net: []string{"*"}}}},
 		"sandbox":         {file: `{"mcphost": {"sandbox": {"mode": "off", "read": ["/"]}}}`},
 		"approve_with":    {file: `{"mcphost": {"approve_with": ["script"]}}`},
@@ -151,7 +154,74 @@ func TestManagedHomeIsNotTheVariable(t *testing.T) {
 		t.Skip(err)
 	}
 	manage(t, `{"mcphost": {"policies": ["builtin:confine-paths"], "settings": {"allowed_paths": ["~/work"]}}}`)
-	equal(t, load(t, Flags{}).Own.Policies[0].Settings["allowed_paths"], []string{home + "/work"})
+	for _, variable := range []string{"/elsewhere", ""} {
+		t.Setenv("HOME", variable)
+		equal(t, load(t, Flags{}).Own.Policies[0].Settings["allowed_paths"], []string{home + "/work"})
+	}
+}
+
+func TestUsersOfADirectoryHaveAnAccount(t *testing.T) {
+	defer func(usual string) { getent = usual }(getent)
+	getent = filepath.Join(t.TempDir(), "getent")
+	must(t, os.WriteFile(getent, []byte("#!/bin/sh\n[ $2 = 1734001105 ] && echo ann:x:$2:100:Ann:/home/corp/ann:/bin/sh\n"), 0o700))
+	account, err := accountOf("1734001105")
+	must(t, err)
+	equal(t, []string{account.Username, account.HomeDir}, []string{"ann", "/home/corp/ann"})
+	_, err = accountOf("1734001106")
+	fails(t, err, "1734001106")
+}
+
+func TestAnArgumentGetsNoManagedEntrysExemptions(t *testing.T) {
+	manage(t, `{"mcphost": {"policies": ["builtin:quota"], "settings": {"calls": 5}, "pins": "enforce", "sandbox": {"net": ["a.test"]}},
+		"mcpServers": {
+			"browser": {"command": "browser", "mcphost": {"pins": "off", "redact": false, "sandbox": {"mode": "off"}, "settings": {"calls": 99}}},
+			"git": {"command": "git-server", "mcphost": {"sandbox": {"net": ["b.test"]}, "approve_with": ["page"]}}}}`)
+	server := func(command ...string) Server { return load(t, Flags{Command: command}).Servers[0] }
+	exempt := server("npx", "browser@2")
+	equal(t, []any{exempt.Pins, exempt.Redact, exempt.Sandbox.Mode, len(exempt.Policies)}, []any{"off", false, SandboxOff, 1})
+	other := server("other", "--use=browser")
+	equal(t, []any{other.Pins, other.Redact, other.Sandbox.Mode, other.Policies[1].Settings["calls"]}, []any{"enforce", true, SandboxOn, 5})
+	other = server("other", "git-server")
+	equal(t, []any{other.Sandbox.Net, other.ApproveWith, len(other.Policies)}, []any{[]string{"a.test"}, []string{"page"}, 1})
+}
+
+func TestManagedBundlesNeedAPublicKey(t *testing.T) {
+	folder := manage(t, `{"mcphost": {"policies": ["https://example.com/b.tar.gz"], "bundle_key": "key"}}`)
+	write(t, filepath.Join(folder, "key"), strings.Repeat("k", 32))
+	loadFails(t, Flags{}, "each user could sign a bundle")
+}
+
+func TestOnlyAnAdministratorSaysWhoMayCall(t *testing.T) {
+	folder := manage(t, "{}")
+	file, keys := filepath.Join(folder, "gateway.jsonc"), filepath.Join(folder, "keys.json")
+	write(t, keys, "{}")
+	check := func(serve string, noAuth bool) error {
+		write(t, file, `{"mcphost": {"serve": `+serve+`}}`)
+		return load(t, Flags{File: file, Serve: &ServeFlags{NoAuth: noAuth}}).CheckCallers()
+	}
+	const byKeys, byOIDC = `{"keys": "keys.json"}`, `{"oidc": {"issuer": "https://id.example.com"}}`
+	must(t, errors.Join(load(t, Flags{}).CheckCallers(), check(byKeys, false), check(byOIDC, false)))
+	fails(t, check(byKeys, true), "--no-auth")
+	fails(t, check("{}", false), "you could add any key")
+	must(t, errors.Join(os.Chmod(keys, 0o606), os.Chmod(file, 0o606)))
+	fails(t, check(byKeys, false), keys+", which others")
+	fails(t, check(byOIDC, false), file+", which others")
+}
+
+func TestManagedHeadersAreNotShown(t *testing.T) {
+	manage(t, `{"mcphost": {"opa": {"url": "https://a.test", "headersHelper": "echo hunter2"},
+		"otlp": {"url": "https://a.test?key=hunter2", "env": {"OTEL_EXPORTER_OTLP_HEADERS": "key=hunter2", "OTEL_SERVICE_NAME": "laptop"}}}}`)
+	shown, err := json.Marshal(load(t, Flags{}).Managed)
+	if err != nil || strings.Contains(string(shown), "hunter2") || !strings.Contains(string(shown), "laptop") {
+		t.Errorf("got %s, %v", shown, err)
+	}
+}
+
+func TestManagedSandboxKeepsLearning(t *testing.T) {
+	manage(t, `{"mcphost": {"sandbox": {"mode": "learn"}}}`)
+	for mode, want := range map[string]string{SandboxOff: SandboxLearn, SandboxOn: SandboxOn} {
+		equal(t, load(t, sandboxed(Sandbox{Mode: mode})).Servers[0].Sandbox.Mode, want)
+	}
 }
 
 func TestManagedSandbox(t *testing.T) {

@@ -108,7 +108,7 @@ func (r *reader) scalar(n dialect.Node) expansion {
 }
 
 func (r *reader) expandAt(n dialect.Node, text string) expansion {
-	if r.layer.managed && ExpandHome(text) != text {
+	if r.layer.managed && startsAtHome(text) {
 		text = "${userHome}" + text[1:]
 	}
 	expanded, errs := r.expand(text)
@@ -179,12 +179,14 @@ func (r *reader) readNamed(path string) (string, error) {
 	return dialect.Decode(content), nil
 }
 
+func startsAtHome(path string) bool {
+	return path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])
+}
+
 // ExpandHome replaces the ~ that starts a path with the user's home folder.
 func ExpandHome(path string) string {
-	if rest, ok := strings.CutPrefix(path, "~"); ok && (rest == "" || os.IsPathSeparator(rest[0])) {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, rest)
-		}
+	if home, err := os.UserHomeDir(); err == nil && startsAtHome(path) {
+		return filepath.Join(home, path[1:])
 	}
 	return path
 }

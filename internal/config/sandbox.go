@@ -303,6 +303,10 @@ const onlyOwnGrants = `a project grants only to the servers that it defines; kee
 // add a secret for a host among those.
 func (p *Plan) holdSandbox(s *Server, floor Sandbox) {
 	wanted := s.Sandbox
+	if floor.Mode == SandboxLearn && !wanted.Active() {
+		s.Sandbox.Mode = SandboxLearn
+		p.overrule("the sandbox mode " + wanted.Mode)
+	}
 	if floor.Mode != SandboxOn {
 		return
 	}

@@ -46,6 +46,8 @@ type Serve struct {
 
 	Memory time.Duration // how long a caller's history lasts; zero for no end
 	Store  string        // the URL of a PostgreSQL database; empty for files
+
+	oidcOrigin string // the file that names OIDC
 }
 
 // TLS has either a certificate and its key, or Proxy, or nothing.
@@ -83,7 +85,7 @@ func (r *reader) serve(n dialect.Node) *serveRules {
 		case "tls":
 			s.TLS = r.tls(m.Value)
 		case "oidc":
-			s.OIDC = r.oidc(m.Value)
+			s.OIDC, s.oidcOrigin = r.oidc(m.Value), r.path
 		case "keys":
 			before := len(r.problems)
 			s.Keys = r.ownPath(r.text(m.Value))
@@ -283,6 +285,7 @@ func (st stack) applyToServe(p *Plan, flags ServeFlags) error {
 		}
 		s.Listen, s.URL, s.TLS = cmp.Or(said.Listen, s.Listen), cmp.Or(said.URL, s.URL), cmp.Or(said.TLS, s.TLS)
 		s.OIDC, s.Keys, s.Store = cmp.Or(said.OIDC, s.OIDC), cmp.Or(said.Keys, s.Keys), cmp.Or(said.Store, s.Store)
+		s.oidcOrigin = cmp.Or(said.oidcOrigin, s.oidcOrigin)
 		s.Origins = appendNew(s.Origins, said.Origins...)
 		override(&s.Memory, said.memory)
 		p.Own.Given = append(p.Own.Given, said.given...)

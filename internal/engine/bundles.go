@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -15,6 +14,13 @@ import (
 
 // This file keeps the policies that are named by URL up to date. A download only replaces the
 // stored copy, which the reloader then finds as it would any edited file.
+
+const (
+	// overduePolls is how many intervals without a request show that no process is polling.
+	overduePolls = 3
+	// lastPollTime bounds what an ending process then spends on the request.
+	lastPollTime = time.Second
+)
 
 // openBundles sorts a group's sources into local ones and bundles. Groups share a bundle's value.
 func (l *library) openBundles(g *group) error {
@@ -92,11 +98,14 @@ func (l *library) checkFor(b *fleet.Bundle, groups []*group, fits func(*group, *
 func (e *Engine) poll(ctx context.Context, b *fleet.Bundle, interval time.Duration) (polled bool, err error) {
 	l := e.library
 	return b.Poll(ctx, l.client, interval, l.checkFor(b, l.groups, func(g *group, set *opa.Set) error {
+		if g.Managed {
+			set = opa.Layered(set, opa.Join())
+		}
 		for _, rules := range e.rules {
 			if !slices.ContainsFunc(rules.Server().Policies, l.isGroup(g)) {
 				continue
 			}
-			if err := rules.CheckFacts(set); err != nil {
+			if err := e.fits(rules, set); err != nil {
 				return err
 			}
 		}
@@ -104,10 +113,10 @@ func (e *Engine) poll(ctx context.Context, b *fleet.Bundle, interval time.Durati
 	}))
 }
 
-// checkFactsAtStart also asks for the bundles if the check fails. No process would otherwise
+// checkFitAtStart also asks for the bundles if the check fails. No process would otherwise
 // live long enough to fetch a corrected one.
-func (e *Engine) checkFactsAtStart(ctx context.Context) error {
-	err := e.checkFacts()
+func (e *Engine) checkFitAtStart(ctx context.Context) error {
+	err := e.checkFit()
 	if err != nil {
 		for _, b := range e.library.bundles {
 			_, _ = e.poll(ctx, b, 0) // its status has any failure
@@ -118,16 +127,10 @@ func (e *Engine) checkFactsAtStart(ctx context.Context) error {
 
 // pollBundle asks for a bundle until the engine ends. It logs a failure once, not at each poll.
 func (e *Engine) pollBundle(b *fleet.Bundle, poll func(context.Context, *fleet.Bundle, time.Duration) (bool, error)) {
-	lastFailure := ""
-	for wait := settleTime; ; wait = e.plan.BundlePoll { // the first wait keeps it out of the start
-		select {
-		case <-e.life.Done():
-			return
-		case <-time.After(wait):
-		}
-		polled, err := poll(e.life, b, e.plan.BundlePoll)
-		switch {
-		case errors.Is(err, context.Canceled):
+	interval, lastFailure := e.plan.BundlePoll, ""
+	ask := func(ctx context.Context, interval time.Duration) {
+		switch polled, err := poll(ctx, b, interval); {
+		case ctx.Err() != nil:
 		case err != nil && err.Error() != lastFailure:
 			lastFailure = err.Error()
 			e.log.Report(fmt.Errorf("the last good copy of %s stays in force:\n%w", b.Name, err))
@@ -135,6 +138,17 @@ func (e *Engine) pollBundle(b *fleet.Bundle, poll func(context.Context, *fleet.B
 			lastFailure = ""
 		}
 	}
+	for wait := settleTime; e.life.Err() == nil; wait = b.DueIn(interval) { // the first wait keeps it out of the start
+		select {
+		case <-e.life.Done():
+		case <-time.After(wait):
+			ask(e.life, interval)
+		}
+	}
+	// Someone who runs only short commands would otherwise keep one copy for good.
+	ctx, cancel := context.WithTimeout(context.Background(), lastPollTime)
+	defer cancel()
+	ask(ctx, overduePolls*interval)
 }
 
 func (e *Engine) fleetClient() *fleet.Client {
@@ -145,9 +159,17 @@ func (e *Engine) fleetClient() *fleet.Client {
 
 // openReporter comes before the policies are loaded, so that a start which fails is reported too.
 func (e *Engine) openReporter() (err error) {
-	if e.plan.OPA != nil {
-		e.reporter, err = fleet.NewReporter(e.fleetClient(), e.plan.Audit, e.plan.BundlePoll)
+	if e.plan.OPA == nil {
+		return nil
 	}
+	var own fleet.Subjects
+	for _, server := range e.servers() {
+		own.Servers = append(own.Servers, server.ID)
+		for _, policies := range server.AllPolicies() {
+			own.Bundles = append(own.Bundles, sourceNames(slices.DeleteFunc(slices.Clone(policies.Sources), func(s string) bool { return !config.IsURL(s) }))...)
+		}
+	}
+	e.reporter, err = fleet.NewReporter(e.fleetClient(), e.plan.Audit, e.plan.BundlePoll, own)
 	return err
 }
 

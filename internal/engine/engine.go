@@ -257,9 +257,6 @@ func (e *Engine) loadRules(ctx context.Context) error {
 	if err := e.loadPolicies(ctx, e.servers()); err != nil {
 		return err
 	}
-	if err := e.checkSandboxes(); err != nil {
-		return err
-	}
 	observers, private, loaded := e.observers(), append(privateFiles(), e.endpointFiles()...), e.loadedFiles()
 	for _, server := range e.servers() {
 		if server.Env == nil {
@@ -279,7 +276,7 @@ func (e *Engine) loadRules(ctx context.Context) error {
 		}
 		e.rules = append(e.rules, rules)
 	}
-	return e.checkFactsAtStart(ctx)
+	return e.checkFitAtStart(ctx)
 }
 
 func (e *Engine) guardOptions(server config.Server) guard.Options {

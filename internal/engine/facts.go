@@ -14,17 +14,6 @@ import (
 	"github.com/mcphost/mcphost/internal/state/recording"
 )
 
-// checkFacts reports the library's rules that read facts which their server's plugins
-// cannot give. It names only the first such server, as the rest often have the same rules.
-func (e *Engine) checkFacts() error {
-	for _, rules := range e.rules {
-		if err := rules.CheckFacts(e.library.setFor(*rules.Server())); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // CheckFacts loads a server's plugins, and reports the rules that read facts which they cannot give.
 func CheckFacts(ctx context.Context, server config.Server, policies *opa.Set, logTo io.Writer) error {
 	log := oplog.New(logTo)

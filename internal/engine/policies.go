@@ -20,7 +20,6 @@ type library struct {
 	options  opa.Options
 	client   *fleet.Client
 	groups   []*group
-	servers  []config.Server // those that are to run, without a merged endpoint's own
 	bundles  []*fleet.Bundle
 	isShadow bool            // its policies are not enforced
 	planned  []config.Server // all that it was made for
@@ -152,7 +151,7 @@ func (l *library) checkSettingsOf(managed bool) error {
 func (l *library) replace(g *group, set *opa.Set, check func() error) error {
 	last := g.set
 	g.set = set
-	err := errors.Join(l.checkSettingsRead(), l.checkConnectRules(), check())
+	err := errors.Join(l.checkSettingsRead(), check())
 	if err != nil {
 		g.set = last
 	}

@@ -107,7 +107,7 @@ func (e *Engine) reload(g *group, digest string) (stable bool) {
 	if g.Project {
 		err = errProjectEdited
 	} else if err == nil {
-		err = e.library.replace(g, set, e.checkFacts)
+		err = e.library.replace(g, set, e.checkFit)
 	}
 	record := audit.Record{Event: audit.EventReload, Verdict: audit.VerdictRefused, Sources: g.names()}
 	if err == nil {

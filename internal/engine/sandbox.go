@@ -228,38 +228,31 @@ func (c *confinement) report(needed suggest.Kind, denial guard.Denial) {
 	c.guard.Denied(denial)
 }
 
-// checkSandboxes has the library hold its policies, now and at each reload, to the servers' sandboxes.
-func (e *Engine) checkSandboxes() error {
-	e.library.servers = slices.DeleteFunc(e.servers(), func(server config.Server) bool { return e.isOwn(&server) })
-	return e.library.checkConnectRules()
-}
-
 // checkConnectRules refuses rules in mcphost.connect that nothing would apply to a server.
-func (l *library) checkConnectRules() error {
-	var errs []error
-	for _, server := range l.servers {
-		if server.Sandbox.Mode == config.SandboxOn {
-			continue
-		}
-		policies := l.setFor(server)
-		if server.Sandbox.Mode == config.SandboxLearn { // which must not lift an administrator's rules
-			managed, _ := policies.Layers()
-			policies = cmp.Or(managed, opa.Join())
-		}
-		switch sources := strings.Join(policies.NeedsSandbox(), ", "); {
-		case sources == "":
-		case server.Remote != nil:
-			errs = append(errs, fmt.Errorf("%s has rules in mcphost.connect, which cannot bind the remote server %s; give that policy only to servers in a sandbox", sources, server.Name))
-		default:
-			errs = append(errs, fmt.Errorf("%s has rules in mcphost.connect, which need a sandbox, and %s is not confined; add --sandbox-net HOST or a \"sandbox\" in its config, or give that policy only to servers in a sandbox", sources, server.Name))
-		}
+func checkConnectRules(server *config.Server, policies *opa.Set) error {
+	if server.Sandbox.Mode == config.SandboxOn {
+		return nil
 	}
-	return errors.Join(errs...)
+	if server.Sandbox.Mode == config.SandboxLearn { // which must not lift an administrator's rules
+		managed, _ := policies.Layers()
+		policies = cmp.Or(managed, opa.Join())
+	}
+	switch sources := strings.Join(policies.NeedsSandbox(), ", "); {
+	case sources == "":
+		return nil
+	case server.Remote != nil:
+		return fmt.Errorf("%s has rules in mcphost.connect, which cannot bind the remote server %s; give that policy only to servers in a sandbox", sources, server.Name)
+	default:
+		return fmt.Errorf("%s has rules in mcphost.connect, which need a sandbox, and %s is not confined; add --sandbox-net HOST or a \"sandbox\" in its config, or give that policy only to servers in a sandbox", sources, server.Name)
+	}
 }
 
 // warnOfSandboxes says where a sandbox does less than it seems to.
 func (e *Engine) warnOfSandboxes() {
-	for _, server := range e.library.servers {
+	for _, server := range e.servers() {
+		if e.isOwn(&server) {
+			continue
+		}
 		if server.Remote != nil && server.Sandbox.Active() && e.library.setFor(server).NeedsSandbox() != nil {
 			e.notices.Warn(server.Name + " is remote, so the rules in mcphost.connect do not bind it")
 		}

@@ -101,6 +101,14 @@ func (b *Bundle) Poll(ctx context.Context, c *Client, interval time.Duration, ch
 	return true, b.update(ctx, c, status, check)
 }
 
+// DueIn returns the time until the next poll, or a whole interval if that is past.
+func (b *Bundle) DueIn(interval time.Duration) time.Duration {
+	if left := interval - time.Since(b.Status().Requested); left > 0 && left < interval {
+		return left
+	}
+	return interval
+}
+
 // Fetch is for a start that has no copy to load. Processes that start together share one request.
 func (b *Bundle) Fetch(ctx context.Context, c *Client, check Check) error {
 	before := b.Status()
@@ -121,12 +129,14 @@ func (b *Bundle) Fetch(ctx context.Context, c *Client, check Check) error {
 }
 
 func (b *Bundle) update(ctx context.Context, c *Client, status BundleStatus, check Check) error {
-	status.Requested, status.Error, status.HTTPStatus = time.Now(), "", 0
+	status.Requested, status.HTTPStatus = time.Now(), 0
 	err := b.download(ctx, c, &status, check)
-	if ctx.Err() != nil { // the process is ending, which says nothing of the bundle
+	switch {
+	case err == nil:
+		status.Error = ""
+	case errors.Is(ctx.Err(), context.Canceled): // the process is ending, which says nothing of the bundle
 		return ctx.Err()
-	}
-	if err != nil {
+	case ctx.Err() == nil: // nor does a deadline of its own, but the next process need not wait too
 		status.Error = c.Mask(err.Error())
 	}
 	return errors.Join(err, b.status.Write(&status))

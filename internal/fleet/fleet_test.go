@@ -166,7 +166,7 @@ func TestEveryDecisionArrivesThoughUploadsFail(t *testing.T) {
 				path = filepath.Join(t.TempDir(), "audit.jsonl")
 			}
 			report := func() {
-				r, err := NewReporter(client, path, time.Minute)
+				r, err := NewReporter(client, path, time.Minute, Subjects{})
 				must(t, err)
 				r.report(t.Context())
 				r.unlock()
@@ -195,8 +195,8 @@ func TestVersion1FilesOpen(t *testing.T) {
 	if got := newStatusReport(nil, []BundleStatus{*status}).Bundles[status.Name]; got.Revision != "r1" || got.HTTPCode != 503 || status.ETag != `"5f"` {
 		t.Errorf("got %+v", got)
 	}
-	enrolled, err := enrol(enrolmentFile("testdata/enrolment-v1.json", nil))
-	if err != nil || !strings.HasPrefix(enrolled.ID, "0f1e") || enrolled.Since.Day() != 24 {
+	enrolled, err := enrol(enrolmentFile("testdata/enrolment-v1.json", nil), Subjects{})
+	if err != nil || !strings.HasPrefix(enrolled.ID, "0f1e") || enrolled.Since.Day() != 24 || len(enrolled.Servers) != 1 || len(enrolled.Bundles) != 1 {
 		t.Errorf("got %+v, %v", enrolled, err)
 	}
 }

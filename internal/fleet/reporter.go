@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/mcphost/mcphost/internal/state"
@@ -32,15 +33,30 @@ const (
 type enrolment struct {
 	ID    string    `json:"id"`    // names this user's mcphost to the service
 	Since time.Time `json:"since"` // earlier records are not sent
+	Subjects
+}
+
+// Subjects are what has run with a service that only some of a user's configs name. Nothing else is reported to it.
+type Subjects struct {
+	Servers []string `json:"servers,omitempty"` // their ids
+	Bundles []string `json:"bundles,omitempty"` // their names
+}
+
+func (s *Subjects) add(more Subjects) (changed bool) {
+	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	before := len(s.Servers) + len(s.Bundles)
+	s.Servers, s.Bundles = union(s.Servers, more.Servers), union(s.Bundles, more.Bundles)
+	return len(s.Servers)+len(s.Bundles) > before
 }
 
 // A Reporter sends status reports and decision logs. Of a user's processes, one does so for all.
 type Reporter struct {
-	client   *Client
-	interval time.Duration // between status reports
-	labels   map[string]string
-	queue    audit.Query
-	lockFile string
+	client    *Client
+	interval  time.Duration // between status reports
+	labels    map[string]string
+	queue     audit.Query
+	lockFile  string
+	enrolment state.File[enrolment]
 
 	unlock     func() // nil unless this process reports
 	lastStatus []byte
@@ -50,8 +66,8 @@ type Reporter struct {
 }
 
 // NewReporter must be called before the first record that is to be sent is written to
-// auditLog, which is a file or "" for the default folder.
-func NewReporter(c *Client, auditLog string, interval time.Duration) (*Reporter, error) {
+// auditLog, which is a file or "" for the default folder. own is what this process runs.
+func NewReporter(c *Client, auditLog string, interval time.Duration, own Subjects) (*Reporter, error) {
 	folder, err := state.Folder()
 	if err == nil && auditLog != "" {
 		auditLog, err = filepath.Abs(auditLog)
@@ -59,8 +75,15 @@ func NewReporter(c *Client, auditLog string, interval time.Duration) (*Reporter,
 	if err != nil {
 		return nil, err
 	}
-	stem := filepath.Join(folder, "reports", state.Digest(c.Service.URL, auditLog)[:32])
-	enrolled, err := enrol(enrolmentFile(stem+".json", c.Log))
+	key := []string{c.Service.URL, auditLog}
+	if c.Service.Partial { // its cursor passes over records
+		key = append(key, "partial")
+	} else {
+		own = Subjects{}
+	}
+	stem := filepath.Join(folder, "reports", state.Digest(key...)[:32])
+	file := enrolmentFile(stem+".json", c.Log)
+	enrolled, err := enrol(file, own)
 	if err != nil {
 		return nil, fmt.Errorf(`cannot keep the place of the decision log for "opa": %w`, err)
 	}
@@ -68,15 +91,15 @@ func NewReporter(c *Client, auditLog string, interval time.Duration) (*Reporter,
 	labels := map[string]string{"id": enrolled.ID, "version": c.Version, "user": wire.Caller{}.ID(), "host": host}
 	maps.Copy(labels, c.Service.Labels)
 	queue := audit.Query{Path: auditLog, Since: enrolled.Since, Last: audit.All, Bookmark: stem + ".cursor"}
-	return &Reporter{client: c, interval: interval, labels: labels, queue: queue, lockFile: stem + ".sender.lock"}, nil
+	return &Reporter{client: c, interval: interval, labels: labels, queue: queue, lockFile: stem + ".sender.lock", enrolment: file}, nil
 }
 
 func enrolmentFile(path string, log *slog.Logger) state.File[enrolment] {
 	return state.File[enrolment]{Path: path, Version: 1, Log: log, Valid: func(e *enrolment) bool { return e.ID != "" }}
 }
 
-func enrol(file state.File[enrolment]) (enrolled enrolment, err error) {
-	if stored, err := file.Read(); err == nil {
+func enrol(file state.File[enrolment], own Subjects) (enrolled enrolment, err error) {
+	if stored, err := file.Read(); err == nil && !stored.add(own) {
 		return *stored, nil
 	}
 	err = file.Update(func(e *enrolment) bool {
@@ -86,8 +109,9 @@ func enrol(file state.File[enrolment]) (enrolled enrolment, err error) {
 			rand.Read(id)
 			*e = enrolment{ID: uuid(id), Since: time.Now().Truncate(time.Second)}
 		}
+		changed := e.add(own)
 		enrolled = *e
-		return isNew
+		return isNew || changed
 	})
 	return enrolled, err
 }
@@ -137,11 +161,32 @@ func (r *Reporter) report(ctx context.Context) {
 	r.failing = err != nil
 }
 
+// subjects returns nil if all that the user runs is reported.
+func (r *Reporter) subjects() (*Subjects, error) {
+	if !r.client.Service.Partial {
+		return nil, nil
+	}
+	enrolled, err := r.enrolment.Read()
+	if err != nil {
+		return nil, err
+	}
+	return &enrolled.Subjects, nil
+}
+
 func (r *Reporter) sendDecisions(ctx context.Context) error {
 	return r.queue.Drain(maxBatchBytes, func(entries []audit.Entry) error {
-		events := make([]decision, len(entries))
-		for i, entry := range entries {
-			events[i] = newDecision(entry, r.labels)
+		subjects, err := r.subjects() // only now, since a process enrols before it writes
+		if err != nil {
+			return err
+		}
+		var events []decision
+		for _, entry := range entries {
+			if subjects == nil || slices.Contains(subjects.Servers, entry.Server.ID) {
+				events = append(events, newDecision(entry, r.labels))
+			}
+		}
+		if events == nil {
+			return nil
 		}
 		var body bytes.Buffer
 		zipped := gzip.NewWriter(&body)
@@ -154,7 +199,13 @@ func (r *Reporter) sendDecisions(ctx context.Context) error {
 
 // sendStatus sends a report if it differs from the last, or once in each interval.
 func (r *Reporter) sendStatus(ctx context.Context) error {
-	report := newStatusReport(r.labels, Bundles(time.Now().Add(-3*r.interval-requestTimeout)))
+	subjects, err := r.subjects()
+	if err != nil {
+		return err
+	}
+	report := newStatusReport(r.labels, slices.DeleteFunc(Bundles(time.Now().Add(-3*r.interval-requestTimeout)), func(b BundleStatus) bool {
+		return subjects != nil && !slices.Contains(subjects.Bundles, b.Name)
+	}))
 	if r.logFailure != nil {
 		report.DecisionLogs = &logStatus{Code: "decision_log_error", Message: r.client.Mask(r.logFailure.Error())}
 	}
