@@ -119,9 +119,9 @@ func TestAServiceGetsOnlyWhatRunsWithIt(t *testing.T) {
 	config := work.config(fmt.Sprintf(`"opa": {"url": %q}`, work.url))
 	c := negotiate(t, sharingHome(command{args: []string{binaries.plain, config, "--redact=off"}}, home), handshakeEra)
 	inHome(t, home, "call", "list_notes", "--name=diary", personal.config(""))
-	wantContains(t, "the refusal", c.callTool("read_note", object{"name": token}).text(), token+" is closed")
+	wantContains(t, "the refusal", c.callTool("read_note", map[string]any{"name": token}).text(), token+" is closed")
 	_, _ = c.CallTool(patiently(t), &mcp.CallToolParams{Name: token}) // there is no such tool
-	c.callTool("delete_note", object{"name": "draft"})
+	c.callTool("delete_note", map[string]any{"name": "draft"})
 	eventually(t, "the reports", func() bool {
 		return strings.Contains(work.reports(), "delete_note") && strings.Contains(work.reports(), `"active_revision":"r1"`)
 	})

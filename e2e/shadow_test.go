@@ -23,12 +23,12 @@ func TestNoStateOfACandidateStopsACall(t *testing.T) {
 	}
 	wantSummary := func(want string) {
 		t.Helper()
-		wantContains(t, "the result", c.callTool("list_notes", object{}).text(), "groceries")
+		wantContains(t, "the result", c.callTool("list_notes", map[string]any{}).text(), "groceries")
 		eventually(t, want, func() bool { return strings.Contains(inHome(t, c.home, "policy", "shadow"), want) })
 	}
 
 	c.awaitLog("the shadow policies judge nothing until they load")
-	wantContains(t, "the result", c.callTool("read_note", object{"name": "draft"}).text(), "Dear all")
+	wantContains(t, "the result", c.callTool("read_note", map[string]any{"name": "draft"}).text(), "Dear all")
 	publish(`deny contains "no lists" if input.tool.name == "list_notes"`)
 	wantSummary("1  allow -> deny: no lists (" + candidate + ")")
 
@@ -39,7 +39,7 @@ func TestNoStateOfACandidateStopsACall(t *testing.T) {
 	publish(`n := numbers.range(1, 5000)
 		deny contains "never" if { some a in n; some b in n; some c in n; a + b + c < 0 }`)
 	wantSummary("allow -> error: a policy in mcphost.call took longer than")
-	c.callTool("list_notes", object{})
+	c.callTool("list_notes", map[string]any{})
 	c.finish()
 	wantContains(t, "the summary", inHome(t, c.home, "policy", "shadow"), "1 verdict would change.\n3 messages passed without its verdict.\nLeft out 2 other versions")
 }
@@ -55,7 +55,7 @@ func TestDeadServicesStopNoCall(t *testing.T) {
 	c := negotiate(t, server, handshakeEra)
 	c.awaitLog("cannot send traces to the collector")
 	c.awaitLog("the shadow policies judge nothing until they load")
-	wantContains(t, "the result", c.callTool("list_notes", object{}).text(), "groceries")
+	wantContains(t, "the result", c.callTool("list_notes", map[string]any{}).text(), "groceries")
 	c.finish()
 	if count := c.log.count("cannot send traces"); count != 1 {
 		t.Errorf("the log says it %d times", count)
