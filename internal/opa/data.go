@@ -117,7 +117,7 @@ func (s *source) checkOverlaps(ps *problems) {
 	}
 }
 
-var settingsRoot = ast.MustParseRef("data.settings")
+var settingsRoot = ast.DefaultRootRef.Append(ast.StringTerm("settings"))
 
 func parseSettings(raw map[string]json.RawMessage, ps *problems) ast.Object {
 	settings := ast.NewObject()

@@ -208,7 +208,7 @@ func explainParseError(name, text string, err error, ps *problems) {
 	}
 }
 
-var entryRoot = ast.MustParseRef("data.mcphost")
+var entryRoot = ast.DefaultRootRef.Append(ast.StringTerm("mcphost"))
 
 func packageName(module *ast.Module) string {
 	return strings.TrimPrefix(module.Package.Path.String(), "data.")

@@ -7,11 +7,20 @@ import (
 )
 
 var (
-	argumentsRoot = ast.MustParseRef("input.arguments")
-	toolName      = ast.MustParseRef("input.tool.name")
-	serverName    = ast.MustParseRef("input.server.name")
-	callCounts    = ast.MustParseRef("input.session.calls")
+	argumentsRoot = inputRef("arguments")
+	toolName      = inputRef("tool", "name")
+	serverName    = inputRef("server", "name")
+	callCounts    = inputRef("session", "calls")
 )
+
+// inputRef does without the parser, which every start would pay for.
+func inputRef(fields ...string) ast.Ref {
+	ref := ast.InputRootRef
+	for _, field := range fields {
+		ref = ref.Append(ast.StringTerm(field))
+	}
+	return ref
+}
 
 func note(kind Kind, path ast.Ref, v value, site *ast.Location, s state) state {
 	m := &Mention{Kind: kind, Path: path, Term: v.term, Location: v.term.Location}
