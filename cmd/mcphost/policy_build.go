@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -51,7 +52,7 @@ cases nothing is written.`,
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(state.WriteFile(*output, archive), os.Chmod(*output, 0o644)); err != nil { // for a web server to read
+		if err := cmp.Or(state.WriteFile(*output, archive), os.Chmod(*output, 0o644)); err != nil { // for a web server to read
 			return failure{1, fmt.Errorf("cannot write %s: %w", *output, err)}
 		}
 		return printText(cmd.OutOrStdout(), fmt.Sprintf("Wrote %s, revision %s.", *output, revision))

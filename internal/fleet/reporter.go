@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"crypto/rand"
@@ -148,7 +149,7 @@ func (r *Reporter) report(ctx context.Context) {
 	}
 	if r.unlock != nil {
 		r.logFailure = r.sendDecisions(ctx)
-		err = errors.Join(r.logFailure, r.sendStatus(ctx))
+		err = cmp.Or(r.logFailure, r.sendStatus(ctx))
 	}
 	switch log := r.client.Log; {
 	case ctx.Err() != nil:
