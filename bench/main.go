@@ -32,6 +32,7 @@ var rows = []row{
 	{"start", (*bench).startUp},
 	{"idle", (*bench).idleMemory},
 	{"peak", (*bench).peakMemory},
+	{"sandbox", (*bench).confinement},
 }
 
 // isolatedWord starts the arguments of the copy of this program that -serve runs.
