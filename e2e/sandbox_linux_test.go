@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sys/unix"
 )
 
 func init() { roles["errands"] = runErrands }
@@ -105,10 +106,20 @@ func (p *process) wantLogged(text string, times int) {
 
 func inIsolatedHome(name string) string { return filepath.Join(os.Getenv("HOME"), name) }
 
+// isolateSandbox is isolate for a test that needs Landlock. It asks the kernel and
+// not mcphost, so that a broken sandbox fails the tests instead of skipping them.
+func isolateSandbox(t *testing.T) bool {
+	t.Helper()
+	if abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION); errno != 0 || abi < 3 {
+		t.Skip("the kernel has no Landlock of ABI 3 or later")
+	}
+	return isolate(t)
+}
+
 // inIsolation runs tests in one namespace, since each new one costs a process.
 func inIsolation(t *testing.T, tests map[string]func(*testing.T)) {
 	t.Parallel()
-	if !isolate(t) {
+	if !isolateSandbox(t) {
 		return
 	}
 	for name, test := range tests {
@@ -126,6 +137,8 @@ func TestSandboxedFiles(t *testing.T) {
 		"learn":              testLearningDoesNotConfine,
 		"restart":            testSandboxOutlivesARestart,
 		"merged and lazy":    testMergedServersHaveOwnSandboxes,
+		"install":         testInstalledServerLearnsAndIsConfined,
+		"demo":            testDemoShowsADenial,
 		"callers":            testEachCallerHasAHome,
 		"launch":             testLaunchPolicySeesTheBoundaries,
 		"cannot confine":     testServerThatCannotBeConfinedDoesNotRun,
@@ -228,6 +241,39 @@ func testMergedServersHaveOwnSandboxes(t *testing.T) {
 		c.finish()
 		wantGone(t, tree)
 	}
+}
+
+// It follows the guide: install to learn, save the suggestion, install to confine.
+func testInstalledServerLearnsAndIsConfined(t *testing.T) {
+	home, file := t.TempDir(), filepath.Join(t.TempDir(), "mcp.json")
+	words := role("errands").args
+	check(t, os.WriteFile(file, []byte(marshal(object{"mcpServers": object{"notes": object{"command": words[0], "args": words[1:]}}})), 0o600))
+	installed := func(mode string) *goClient {
+		inHome(t, home, "install", file, "--server=notes", "--sandbox="+mode)
+		text, err := os.ReadFile(file)
+		check(t, err)
+		entry := decode[struct {
+			McpServers map[string]struct {
+				Command string
+				Args    []string
+			}
+		}](t, string(text)).McpServers["notes"]
+		return connect(t, sharingHome(command{args: append([]string{entry.Command}, entry.Args...)}, home), statelessEra)
+	}
+	note := errand{Path: folderInHome(t, "installed") + "/note"}
+	c := installed("learn")
+	c.do("write", note).wantText(t, "written")
+	c.finish()
+	check(t, os.WriteFile(filepath.Join(home, "config.jsonc"), []byte(inHome(t, home, "sandbox", "suggest", "notes")), 0o600))
+
+	c = installed("on")
+	c.do("write", note).wantText(t, "written")
+	c.do("read", errand{Path: inIsolatedHome(".env")}).wantFailure(t, "notes may not read ~/.env")
+	c.finish()
+}
+
+func testDemoShowsADenial(t *testing.T) {
+	wantContains(t, "the demo", inHome(t, t.TempDir(), "demo"), "< mcphost: sandbox: notes may not read ")
 }
 
 func testEachCallerHasAHome(t *testing.T) {

@@ -90,7 +90,7 @@ func serveTunnel(t *testing.T, api string) (url string) {
 
 func TestSandboxSecretWithRealClients(t *testing.T) {
 	t.Parallel()
-	if !isolate(t) {
+	if !isolateSandbox(t) {
 		return
 	}
 	token := "t" + rand.Text()

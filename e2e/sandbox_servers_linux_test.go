@@ -102,7 +102,7 @@ func pythonServer(t *testing.T) command {
 
 func TestSandboxFitsTheFilesystemServer(t *testing.T) {
 	t.Parallel()
-	if !isolate(t) {
+	if !isolateSandbox(t) {
 		return
 	}
 	notes := folderInHome(t, "notes")
@@ -122,7 +122,7 @@ func TestSandboxFitsTheFilesystemServer(t *testing.T) {
 
 func TestSandboxFitsTheMemoryServer(t *testing.T) {
 	t.Parallel()
-	if !isolate(t) {
+	if !isolateSandbox(t) {
 		return
 	}
 	server := npmServer(t, "server-memory")
@@ -137,7 +137,7 @@ func TestSandboxFitsTheMemoryServer(t *testing.T) {
 
 func TestSandboxFitsTheGitServer(t *testing.T) {
 	t.Parallel()
-	if !isolate(t) {
+	if !isolateSandbox(t) {
 		return
 	}
 	home, project := scratchProject(t)
@@ -159,7 +159,7 @@ func TestSandboxFitsTheGitServer(t *testing.T) {
 
 func TestSandboxFitsAPythonServer(t *testing.T) {
 	t.Parallel()
-	if !isolate(t) {
+	if !isolateSandbox(t) {
 		return
 	}
 	folderInHome(t, "journal")
@@ -174,7 +174,7 @@ func TestSandboxFitsAPythonServer(t *testing.T) {
 
 func TestSandboxFitsPlaywright(t *testing.T) {
 	t.Parallel()
-	if !isolate(t) {
+	if !isolateSandbox(t) {
 		return
 	}
 	var strayed atomic.Bool
@@ -252,7 +252,7 @@ func serveRegistry(t *testing.T, address string) *atomic.Int32 {
 
 func TestSandboxFitsNpx(t *testing.T) {
 	t.Parallel()
-	if !isolate(t) {
+	if !isolateSandbox(t) {
 		return
 	}
 	home := os.Getenv("HOME")

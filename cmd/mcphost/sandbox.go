@@ -15,8 +15,8 @@ func sandboxCommand() *cobra.Command {
 		Use:   "sandbox",
 		Short: "Check this system's sandbox, and find a server's grants",
 		Long: `A sandbox bounds the files and hosts that a server can reach. Any grant, such
-as --sandbox-write, turns it on. These commands show whether this system can enforce one, and which
-grants a server needs.`,
+as --sandbox-write, turns it on. These commands show whether this system can
+enforce one, and which grants a server needs.`,
 		Example: `  mcphost sandbox check
   mcphost --sandbox-write ~/notes -- npx -y some-server`,
 	}, sandboxCheckCommand(), sandboxSuggestCommand())

@@ -94,6 +94,7 @@ func describeSuggestion(record *suggest.Record, namesakes []*suggest.Record) str
 	} else if len(members) > 1 {
 		notes = append(notes, "Keep only what it should reach, and add that to any grants that it has.")
 	}
+	notes = append(notes, "If its command has --sandbox learn, change that to --sandbox on, since a flag overrides this file.")
 	for _, w := range s.Withheld[:min(len(s.Withheld), maxWithheld)] {
 		notes = append(notes, fmt.Sprintf("Left out: %s %s, as %s.", w.Kind, wire.Quote(w.Value), w.Reason))
 	}
