@@ -30,14 +30,22 @@ type routine struct {
 	userHome, dir string
 	// searchesDir is set if the command looks through its working folder before it starts the server.
 	searchesDir bool
+	// listed holds the folders of PATH, if the command lists them in search of an interpreter.
+	listed []string
 	// hasSharedMemory is set if the server has a /dev/shm of its own, or would have.
 	hasSharedMemory bool
 }
 
 func (s *Sandbox) routine() routine {
 	name := filepath.Base(s.command.Path)
+	var listed []string
+	if name == "uv" || name == "uvx" {
+		for _, folder := range filepath.SplitList(lookupVariable(s.command.Env, "PATH")) {
+			listed = append(listed, resolved(joinUnlessAbsolute(s.command.Dir, folder)))
+		}
+	}
 	return routine{
-		userHome: s.grants.userHome, dir: resolved(s.command.Dir), hasSharedMemory: s.hasOwnSharedMemory(),
+		userHome: s.grants.userHome, dir: resolved(s.command.Dir), hasSharedMemory: s.hasOwnSharedMemory(), listed: listed,
 		searchesDir: slices.Contains([]string{"npx", "npm", "pnpm", "uvx", "uv"}, name) ||
 			strings.HasPrefix(name, "python") && (slices.Contains(s.command.Args, "-m") || slices.Contains(s.command.Args, "-c")),
 	}
@@ -51,8 +59,9 @@ func (r routine) includes(kind Kind, path string) bool {
 	case isInHome && withinAny(name, homeCaches):
 		return !slices.ContainsFunc(browsers, func(browser string) bool { return kind == Read && strings.HasPrefix(name, browser) })
 	case kind != Read:
-		return strings.Contains(path, "/__pycache__")
+		isAboveCache := isInHome && slices.ContainsFunc(homeCaches, func(cache string) bool { return within(cache, name) })
+		return isAboveCache || strings.Contains(path, "/__pycache__")
 	}
-	return slices.Contains([]string{"/", "/dev", "/etc"}, path) ||
+	return slices.Contains([]string{"/", "/dev", "/etc"}, path) || slices.Contains(r.listed, path) ||
 		r.searchesDir && (path == r.dir || within(r.dir, filepath.Dir(path)) && slices.Contains(launcherSettings, filepath.Base(path)))
 }
