@@ -37,9 +37,8 @@ func (b *bench) confinedCall(plain contender) error {
 	if err != nil {
 		return err
 	}
-	added := 100 * (float64(calls[1].median())/float64(calls[0].median()) - 1)
 	b.report.addOurs("Small call, not confined", duration(calls[0].median()), verdict{})
-	b.report.addOurs("The same in the sandbox", duration(calls[1].median()), verdict{fmt.Sprintf("%+.1f%%", added), "+5%", added <= 5})
+	b.report.addOurs("The same in the sandbox", duration(calls[1].median()), slowerThan(calls[0], calls[1], 5))
 	return nil
 }
 
