@@ -132,7 +132,7 @@ warn contains "was online" if "online" in input.session.labels`)
 		s.wantRequests(t, 2)
 		c.finish()
 		c.awaitLog("was online")
-		c.wantLogged("connecting", 1)
+		c.wantLoggedOnce("connecting")
 	}
 }
 
@@ -222,7 +222,7 @@ func testDryRunLetsConnectionsPass(t *testing.T) {
 	c.do("fetch", granted.page()).wantText(t, "a page")
 	c.do("fetch", other.page()).wantFailure(t, "grant it with") // the grants still hold
 	c.finish()
-	c.wantLogged("dry run: mcphost.connect would refuse the connection to "+granted.host, 1)
+	c.wantLoggedOnce("dry run: mcphost.connect would refuse the connection to " + granted.host)
 }
 
 func testOnlyItsHostSeesASecret(t *testing.T) {

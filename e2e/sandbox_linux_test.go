@@ -96,11 +96,11 @@ func (r toolResult) wantFailure(t *testing.T, want ...string) {
 	}
 }
 
-func (p *process) wantLogged(text string, times int) {
+func (p *process) wantLoggedOnce(text string) {
 	p.t.Helper()
 	p.awaitLog(text)
-	if got := p.log.count(text); got != times {
-		p.t.Errorf("the log has %q %d times, want %d", text, got, times)
+	if got := p.log.count(text); got != 1 {
+		p.t.Errorf("the log has %q %d times", text, got)
 	}
 }
 
@@ -137,8 +137,8 @@ func TestSandboxedFiles(t *testing.T) {
 		"learn":              testLearningDoesNotConfine,
 		"restart":            testSandboxOutlivesARestart,
 		"merged and lazy":    testMergedServersHaveOwnSandboxes,
-		"install":         testInstalledServerLearnsAndIsConfined,
-		"demo":            testDemoShowsADenial,
+		"install":            testInstalledServerLearnsAndIsConfined,
+		"demo":               testDemoShowsADenial,
 		"callers":            testEachCallerHasAHome,
 		"launch":             testLaunchPolicySeesTheBoundaries,
 		"cannot confine":     testServerThatCannotBeConfinedDoesNotRun,
@@ -165,7 +165,7 @@ func testGrantsAndDenials(t *testing.T) {
 		tree := descendants(t, c.cmd.Process.Pid)
 		c.finish()
 		wantGone(t, tree)
-		c.wantLogged(denial, 1)
+		c.wantLoggedOnce(denial)
 
 		wantContains(t, "the launch record", inHome(t, c.home, "audit", "show", "--json", "--event=launch"), `"sandbox":{"mode":"on","boundaries":["files","network"`)
 		records := inHome(t, c.home, "audit", "show", "--event=sandbox", "--tool=write")
@@ -186,7 +186,7 @@ func testDenialsAreMaskedAndBounded(t *testing.T) {
 		t.Errorf("got %+v", flood)
 	}
 	c.finish()
-	c.wantLogged("the rest are not logged", 1)
+	c.wantLoggedOnce("the rest are not logged")
 	records := inHome(t, c.home, "audit", "show", "--json")
 	if log := c.log.tail(1 << 20); strings.Contains(log+records, token) || strings.Contains(log, "\x1b") || strings.Count(records, "may not") > 500 {
 		t.Errorf("the log is:\n%.2000s", log)
@@ -197,8 +197,8 @@ func testLearningDoesNotConfine(t *testing.T) {
 	c := connect(t, errands("--sandbox=learn"), statelessEra)
 	c.do("read", errand{Path: inIsolatedHome(".env")}).wantText(t, "decoy")
 	c.finish()
-	c.wantLogged("errands is NOT confined", 1)
-	c.wantLogged("errands would not be allowed to read ~/.env during read", 1)
+	c.wantLoggedOnce("errands is NOT confined")
+	c.wantLoggedOnce("errands would not be allowed to read ~/.env during read")
 	wantContains(t, "the suggestion", inHome(t, c.home, "sandbox", "suggest", "errands"), ".env")
 	wantContains(t, "the status", inHome(t, c.home, "status", "errands"), "learn, not confined")
 	wantContains(t, "the audit log", inHome(t, c.home, "audit", "show", "--event=sandbox"), "dry run, not enforced")
@@ -320,5 +320,5 @@ func testWritablePolicyIsPointedOut(t *testing.T) {
 	policy := policyFlag(t, "package mcphost.call\nallow if true")
 	c := connect(t, errands(policy, "--sandbox-write", filepath.Dir(strings.TrimPrefix(policy, "--policy="))), statelessEra)
 	c.finish()
-	c.wantLogged("policy.rego, which mcphost relies on", 1)
+	c.wantLoggedOnce("policy.rego, which mcphost relies on")
 }

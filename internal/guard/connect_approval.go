@@ -109,6 +109,7 @@ func (g *Guard) awaitApproval(ctx context.Context, c Connection, asked *wire.Ref
 		g.keepApproval(d, q)
 	case Rejected:
 		d.question, d.rejection, d.rejected = nil, refusal, time.Now()
+	default: // the next try takes up the same question
 	}
 	return refusal
 }

@@ -185,7 +185,7 @@ func (w *world) startSleeper() {
 	_, err = fmt.Fscan(bufio.NewReader(stdout), &w.SleepersMemory)
 	must(w.tb, err)
 	must(w.tb, cmd.Process.Signal(unix.SIGSTOP))
-	for unix.Waitid(unix.P_PID, w.Sleeper, nil, unix.WSTOPPED, nil) == unix.EINTR { //nolint:errorlint,revive // an errno, tried again
+	for unix.Waitid(unix.P_PID, w.Sleeper, nil, unix.WSTOPPED, nil) == unix.EINTR { //nolint:revive // an errno, tried again
 	}
 }
 
@@ -287,10 +287,6 @@ func finish(tb testing.TB, start func() (*proctree.Tree, error)) string {
 		tb.Fatalf("status %d\n%s%s", status, output, problems)
 	}
 	return string(output)
-}
-
-func unconfined(command proctree.Command) func() (*proctree.Tree, error) {
-	return func() (*proctree.Tree, error) { return proctree.Start(command) }
 }
 
 // outcomes returns the error of each deed, which is "" if it had none.
