@@ -29,8 +29,7 @@ func findings(text string) iter.Seq[finding] {
 				f = emailAround(text, covered, i)
 			case isDigit(c) && i-2 >= covered && isUpper(text[i-2]) && isUpper(text[i-1]) && startsWord(text, i-2):
 				f = finding{iban, i - 2, ibanEnd(text, i-2)}
-			case !startsWord(text, i):
-			case isDigit(c) && !isDigit(at(text, i+2)) && !isDigit(at(text, i+3)): // most numbers in prose are this short
+			case c != '+' && isShort(text[i:]), !startsWord(text, i):
 			default:
 				if f = (finding{card, i, cardEnd(text, i)}); f.end == 0 {
 					f = finding{phone, i, phoneEnd(text, i)}
@@ -48,20 +47,26 @@ func findings(text string) iter.Seq[finding] {
 	}
 }
 
+// isShort rules out most numbers in prose: a card's or a national phone number has ten
+// digits within its first 14 bytes.
+func isShort(t string) bool {
+	is := decimalDigits
+	return len(t) >= 14 && is[t[0]]+is[t[1]]+is[t[2]]+is[t[3]]+is[t[4]]+is[t[5]]+is[t[6]]+
+		is[t[7]]+is[t[8]]+is[t[9]]+is[t[10]]+is[t[11]]+is[t[12]]+is[t[13]] < 10
+}
+
 // lastOfNumber passes over the rest of a number, a date or a version, where no word starts.
 func lastOfNumber(text string, i int) int {
 	if !isDigit(text[i]) {
 		return i
 	}
-	for {
-		if i = nonDigits.next(text, i); i+1 >= len(text) || text[i] != '-' && text[i] != '.' || !isDigit(text[i+1]) {
-			return i - 1
-		}
+	for i+1 < len(text) && (isDigit(text[i+1]) || (text[i+1] == '-' || text[i+1] == '.') && isDigit(at(text, i+2))) {
 		i++
 	}
+	return i
 }
 
-var nonDigits = setOf("0123456789").inverse()
+var decimalDigits = setOf("0123456789")
 
 // notable holds the bytes at which a search can find something.
 var notable = setOf("@+(0123456789")
@@ -75,14 +80,6 @@ func setOf(members string) *byteSet {
 		set[c] = 1
 	}
 	return &set
-}
-
-func (s *byteSet) inverse() *byteSet {
-	var inverse byteSet
-	for c := range s {
-		inverse[c] = 1 - s[c]
-	}
-	return &inverse
 }
 
 // next returns the offset of the first member from i on, or the length of text. It takes
