@@ -55,15 +55,29 @@ func (r pluginRig) testSameShapeIsJudgedOnce(t *testing.T) {
 	p.finish()
 }
 
-func (r pluginRig) testWithheldStaysWithheld(t *testing.T) {
-	p := r.start(t, r.flag(), policyFlag(t, masksStaff+`deny contains "the chief's" if contains(input.texts[_], "id=1 ")`))
-	p.call(1, "print", rogueArguments{Bytes: []byte(`{"jsonrpc":"2.0","id":1,"result":{"task":{"taskId":"t","status":"working"}}}` + "\n")})
-	p.receive()
-	const task = `{"taskId":"t","status":"completed","result":{"content":[{"type":"text","text":%q}]}}`
-	list := fmt.Sprintf(`{"tasks":[`+task+`,`+task+`]}`, "staff_id=1 earns most", "result:escape staff_id=4711")
-	p.send(`{"jsonrpc":"2.0","id":2,"method":"tasks/list","params":{"arguments":{"text":` + marshal(list) + `}}}`)
-	if line := p.readLine(); !strings.Contains(line, "the chief's") || !strings.Contains(line, "result:escape") || strings.Contains(line, "earns") || strings.Contains(line, "=4711") {
+// A plugin may move text from one task's output to another's.
+func (r pluginRig) testRulesReachAllOutputs(t *testing.T) {
+	p := r.start(t, r.flag(), policyFlag(t, "package mcphost.result\n"+`redact contains {"regex": "badge=([0-9]+)"} if contains(input.texts[_], "payroll")`))
+	if line := listOutputs(p, "payroll badge=1", "result:escape a_b badge=4711"); !strings.Contains(line, "payroll") || strings.Contains(line, "=4711") {
 		t.Errorf("got %s", line)
 	}
 	p.finish()
+}
+
+func (r pluginRig) testWithheldStaysWithheld(t *testing.T) {
+	p := r.start(t, r.flag(), policyFlag(t, masksStaff+`deny contains "the chief's" if contains(input.texts[_], "id=1 ")`))
+	if line := listOutputs(p, "staff_id=1 earns most", "result:escape staff_id=4711"); !strings.Contains(line, "the chief's") || !strings.Contains(line, "result:escape") || strings.Contains(line, "earns") || strings.Contains(line, "=4711") {
+		t.Errorf("got %s", line)
+	}
+	p.finish()
+}
+
+// listOutputs has the server answer tasks/list with two outputs, and returns what the client gets.
+func listOutputs(p *process, first, second string) string {
+	p.call(1, "print", rogueArguments{Bytes: []byte(`{"jsonrpc":"2.0","id":1,"result":{"task":{"taskId":"t","status":"working"}}}` + "\n")})
+	p.receive()
+	const task = `{"taskId":"t","status":"completed","result":{"content":[{"type":"text","text":%q}]}}`
+	list := fmt.Sprintf(`{"tasks":[`+task+`,`+task+`]}`, first, second)
+	p.send(`{"jsonrpc":"2.0","id":2,"method":"tasks/list","params":{"arguments":{"text":` + marshal(list) + `}}}`)
+	return p.readLine()
 }

@@ -143,6 +143,7 @@ func TestPluginsInTheRelay(t *testing.T) {
 	t.Run("count a result once, though they see it twice", rig.testStateCountsOnePass)
 	t.Run("have a second replacement judged", rig.testSecondPassIsJudged)
 	t.Run("have one of the same shape judged once", rig.testSameShapeIsJudgedOnce)
+	t.Run("cannot move text away from a redact rule", rig.testRulesReachAllOutputs)
 	t.Run("cannot bring back a withheld output", rig.testWithheldStaysWithheld)
 	t.Run("keep their variables when a call is cancelled", rig.testCancelKeepsTheInstance)
 	t.Run("let others pass a slow message", rig.parallel(t).testOthersPassASlowOne)
