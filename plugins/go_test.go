@@ -22,6 +22,7 @@ func TestGoGuestSeesOnlyClocksAndRandomness(t *testing.T) {
 	}
 	var log recorder
 	p := open(t, goGuest(t, plugins.Options{Log: &log}))
+	log.take() // a slow compile leaves a notice
 	look := func() (w world) {
 		p.Reset()
 		verdict, err := p.Filter(t.Context(), plugins.Meta{Tool: "look"}, nil)

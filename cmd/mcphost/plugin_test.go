@@ -141,7 +141,7 @@ func TestPluginCommands(t *testing.T) {
 		"a bad line fails alone": {"--limit nodes=20", "hello\n" + toolCall(1, "forge") + `{"jsonrpc":"2.0","id":7,"result":{}}
 {"jsonrpc":"2.0","method":"m","params":[1,2,3,4,5,6,7,8,9,10,11,12,13,14]}
 ` + toolCall(2, "t"), 1, `1: error
-   not given to the plugin, because it is not valid JSON
+   not given to the plugin, because it is not valid JSON; write each message on one line
 mcphost: server: p.wasm failed: its replacement was refused because it changes the id
 2: error  call from the client: tools/call forge
    the plugin p.wasm failed: its replacement was refused because it changes the id

@@ -217,6 +217,9 @@ func (t *trial) tryLine(ctx context.Context, d *dialogue, r TrialReport, entry r
 	if bounds.Bytes == 0 || len(entry.Body) <= bounds.Bytes {
 		packet = wire.Parse(entry.Body, bounds)
 	}
+	if errors.Is(packet.Fault, wire.ErrNotJSON) {
+		packet.Fault = fmt.Errorf("%w; write each message on one line", packet.Fault)
+	}
 	if len(packet.Messages) == 0 {
 		r.TrialResult = guard.NotTried(cmp.Or(packet.Fault, errors.New("it is not a JSON-RPC message")))
 		return t.tell(ctx, r)

@@ -59,7 +59,7 @@ func checkHeader(binary []byte) error {
 	case bytes.HasPrefix(binary, []byte("!<arch>")):
 		return errors.New("it is an archive, not a WebAssembly module; link it into one (in Go, build a main package)")
 	case !bytes.HasPrefix(binary, []byte(header[:4])):
-		return errors.New("it is not a WebAssembly module; build one for wasm32-wasip1 (in Go: GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared)")
+		return errors.New("it is not a WebAssembly module; name the .wasm file from cargo build --target wasm32-unknown-unknown, GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared or the like")
 	case len(binary) < len(header):
 		return errCutShort
 	case binary[6] == 1:

@@ -20,6 +20,7 @@ type settings struct {
 	Word string `json:"word"`
 }
 
+// There may be several instances at once, so keep what must outlast a message with guest.SetState.
 func filter(s settings, m guest.Message) guest.Verdict {
 	// Unlike a word of your own, a marker cannot be written back over the real text.
 	marker := guest.Marker("hidden", s.Word)

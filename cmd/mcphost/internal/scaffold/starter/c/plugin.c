@@ -36,6 +36,7 @@ static mcphost_text hide(mcphost_text text, void *count) {
 	return out.text;
 }
 
+// There may be several instances at once, so keep what must outlast a message with mcphost_set_state.
 static mcphost_verdict plugin_filter(mcphost_text meta, mcphost_text message) {
 	(void)meta;
 	int count = 0;

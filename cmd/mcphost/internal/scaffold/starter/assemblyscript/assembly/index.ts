@@ -26,6 +26,7 @@ function hide(text: string): string {
   return parts.join(marker("hidden", word));
 }
 
+// There may be several instances at once, so keep what must outlast a message with setState.
 function filter(message: Message): Verdict {
   count = 0;
   const verdict = message.rewrite(hide);

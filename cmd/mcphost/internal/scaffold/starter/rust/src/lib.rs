@@ -20,6 +20,7 @@ impl Plugin for Hide {
         Ok(Hide { word: word.into() })
     }
 
+    // There may be several instances at once, so keep what must outlast a message with mcphost::set_state.
     fn filter(&mut self, message: &Message) -> Verdict {
         // Unlike a word of your own, a marker cannot be written back over the real text.
         let marker = mcphost::marker("hidden", &self.word);
