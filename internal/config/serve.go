@@ -97,7 +97,7 @@ func (r *reader) serve(n dialect.Node) *serveRules {
 		case "memory":
 			s.memory = r.interval(m.Value)
 		case "store":
-			s.Store = r.text(m.Value)
+			s.Store = r.checked(m.Value, storeURL)
 			r.given = append(r.given, "DATABASE_URL="+s.Store)
 		}
 	}
@@ -129,6 +129,14 @@ func (r *reader) checked(n dialect.Node, parse func(string) (string, error)) str
 		r.problem(n, "%w", err)
 	}
 	return text
+}
+
+// storeURL refuses an empty one, as from a missing secret, since each replica would then keep quotas of its own.
+func storeURL(text string) (string, error) {
+	if text == "" {
+		return "", errors.New(`it is empty; give the URL of a PostgreSQL database, or remove "store" to keep state in files`)
+	}
+	return text, nil
 }
 
 func (r *reader) tls(n dialect.Node) TLS {

@@ -25,6 +25,8 @@ func TestServeBlock(t *testing.T) {
 		"origins": ["https://App.example.com/"], "memory": "1h", "store": "${SERVE_TEST_STORE}"}}}`)
 	load(t, command) // other commands do not need its variables
 	loadFails(t, serving(ServeFlags{}), "SERVE_TEST_STORE is not set")
+	t.Setenv("SERVE_TEST_STORE", "")
+	loadFails(t, serving(ServeFlags{}), "it is empty; give the URL of a PostgreSQL database")
 
 	t.Setenv("SERVE_TEST_STORE", "postgres://db/mcphost")
 	flags := serving(ServeFlags{})
