@@ -18,6 +18,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/mcphost/mcphost/internal/mcptest"
+	"github.com/mcphost/mcphost/internal/wire"
 )
 
 func init() { roles["till"] = runTill }
@@ -173,6 +174,14 @@ func TestHistoryBelongsToItsCallerAndOutlastsTheGateway(t *testing.T) {
 	if got := decode[struct{ Changes []any }](t, string(output)); len(got.Changes) > 0 {
 		t.Errorf("a replay decides otherwise: %s", output)
 	}
+
+	file := filepath.Join(s.home, "state", "callers", wire.Caller{Subject: "ana"}.Key()+".jsonl")
+	check(t, os.WriteFile(file, []byte("damage\n"), 0o600))
+	s.as(ana, statelessEra).call("mail", "").want(http.StatusOK, "storage_error", "are damaged")
+	s.awaitLog(file + " is damaged; remove it")
+	s.as(bo, statelessEra).call("mail", "").want(http.StatusOK, "it ran")
+	check(t, os.Remove(file))
+	s.as(ana, statelessEra).call("mail", "").want(http.StatusOK, "it ran")
 }
 
 func TestHandlesAndPromptsAreTheirCallersAlone(t *testing.T) {
@@ -354,7 +363,7 @@ func TestRemoteServersRequestStateIsItsCallersAlone(t *testing.T) {
 	for _, method := range []string{"tools/call", "prompts/get"} {
 		state := stateIn(send(first, ana, method, "t", ""))
 		for _, stolen := range []string{state, `,"requestState":"flow \"1\""`, `,"requestState":1`} {
-			wantContains(t, "another's retry", send(first, bo, method, "t", stolen).text(), "was not given to this caller")
+			send(first, bo, method, "t", stolen).want(http.StatusOK, `"error":{"code":-31001`, "was not given to this caller")
 		}
 		send(second, ana, method, "t", state).want(http.StatusOK, `"resumed":true`)
 	}

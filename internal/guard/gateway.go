@@ -148,6 +148,11 @@ func (f *Findings) historyFailure(err error) *wire.Refusal {
 		f.conflicted = time.Now().Before(f.mayRepeatUntil)
 		return wire.Refuse(wire.StorageError, "other calls of this caller kept changing the history that this one is judged by; make fewer at once")
 	}
-	f.rules.warnOnce("the history of the caller "+Shorten(f.guard.session.Caller.ID(), maxLabel)+" cannot be used", err)
+	subject := "the history of the caller " + Shorten(f.guard.session.Caller.ID(), maxLabel)
+	if errors.Is(err, state.ErrDamaged) { // the notice of an earlier outage must not stand for this one
+		f.rules.warnOnce(subject+" is damaged", err)
+		return wire.Refuse(wire.StorageError, "the caller's stored labels and call counts are damaged, and a policy needs them; tell the gateway's operator, whose log names them")
+	}
+	f.rules.warnOnce(subject+" cannot be used", err)
 	return wire.Refuse(wire.StorageError, "the caller's labels and call counts cannot be read or written, and a policy needs them; try again shortly, or tell the gateway's operator")
 }

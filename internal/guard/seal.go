@@ -47,7 +47,9 @@ func (f *Findings) unsealState() *wire.Refusal {
 	}
 	seal, own, _ := strings.Cut(state.Text(), ".")
 	if !hmac.Equal([]byte(seal+"."), []byte(f.guard.seal(own))) {
-		return wire.RefuseInvalid(errForeignState)
+		refusal := wire.RefuseInvalid(errForeignState)
+		refusal.AsError = true
+		return refusal
 	}
 	return f.edit(state.Replace(wire.Quote(own)))
 }

@@ -191,7 +191,7 @@ func (r *Relay) answer(req *request, refusal *wire.Refusal, outcome wire.Outcome
 	}
 	refusal = r.guard.ForAsker(req.exchange, req.id, refusal)
 	wantsResult := req.method() == wire.MethodCallTool && !req.wantsTask || req.method() == wire.MethodTaskResult && outcome == wire.Ran
-	if req.from() == wire.FromClient && req.id.Valid() && wantsResult {
+	if req.from() == wire.FromClient && req.id.Valid() && wantsResult && !refusal.AsError {
 		return wire.NewResult(req.id, refusal.ToolResult(outcome))
 	}
 	return wire.NewError(req.id, refusal.ErrorObject(wire.CodeRefusal, outcome))

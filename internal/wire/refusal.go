@@ -64,6 +64,7 @@ type Refusal struct {
 	Advice  string   `json:"-"` // what to do, where the reasons are a policy's
 	Detail  string   `json:"-"` // for the log only
 	Sources []string `json:"-"` // the policies or plugins behind it, for the audit log
+	AsError bool     `json:"-"` // the protocol wants an error, even for a call
 }
 
 // Refuse returns a refusal with one reason.
