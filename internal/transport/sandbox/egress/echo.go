@@ -114,7 +114,7 @@ func (r *echoReader) Read(p []byte) (int, error) {
 		n, r.err = r.in.Read(p)
 		r.buffer = append(r.buffer, p[:n]...)
 		r.echoes.replace(r.buffer)
-		if r.ready = len(r.buffer); r.err != io.EOF {
+		if r.ready = len(r.buffer); r.err != io.EOF { //nolint:errorlint // A wrapped EOF is no clean end.
 			r.ready -= r.echoes.unfinished(r.buffer)
 		}
 	}

@@ -52,9 +52,10 @@ func readFrameHead(in io.Reader) (first byte, size int64, err error) {
 		return 0, 0, err
 	}
 	length := uint64(head[1])
-	if length == 126 {
+	switch length {
+	case 126:
 		head = head[:4]
-	} else if length == 127 {
+	case 127:
 		head = head[:10]
 	}
 	if _, err := io.ReadFull(in, head[2:]); err != nil {
@@ -118,7 +119,7 @@ func readParts(p []byte, part *io.Reader, next func() (io.Reader, error)) (n int
 				return 0, err
 			}
 		}
-		if n, err = (*part).Read(p); err != io.EOF {
+		if n, err = (*part).Read(p); err != io.EOF { //nolint:errorlint // A wrapped EOF is no clean end.
 			return n, err
 		}
 		if *part = nil; n > 0 {

@@ -11,7 +11,7 @@ import (
 
 func TestGrantsAsPeopleWriteThem(t *testing.T) {
 	for text, clean := range map[string]string{
-		"api.github.com": "", " API.GitHub.com. ": "api.github.com", "*.example.com:8443": "", "*": "", "*:*": "", "*:22": "", "ask": "", "ASK": "ask",
+		"api.github.com": "", " API.GitHub.com. ": "api.github.com", "*.example.com:8443": "", "*": "", "*:*": "", "*:22": "", "ask": "", "ASK": "ask", //nolint:gocritic // The spaces are the test.
 		"localhost:5432": "", "app.localhost:3000": "localhost:3000", "127.0.0.1:*": "", "::1": "", "[::1]": "::1", "[2001:db8::1]:22": "",
 		"::ffff:10.0.0.1": "10.0.0.1", "10.1.2.3/8": "10.0.0.0/8", "10.0.0.0/8:5432": "", "[fd00::/8]:22": "", "fd00::/8": "",
 		"bücher.example": "xn--bcher-kva.example", "my_db:5432": "", "0.0.0.0:80": "127.0.0.1:80",

@@ -263,7 +263,7 @@ func (r *unpacker) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := in.Read(p)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		_, _ = io.CopyN(io.Discard, r.body, maxOpening) // the trailers come after it
 	}
 	return n, err

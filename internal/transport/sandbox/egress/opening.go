@@ -97,7 +97,7 @@ func readRequestHead(in *bufio.Reader, expectsHTTP bool) (*opening, error) {
 		line, err := readLine(in, maxOpening-len(o.bytes))
 		o.bytes = append(o.bytes, line...)
 		// Redis and NATS have commands that start as requests do.
-		if lines == 0 && !expectsHTTP && (err == nil || err == io.EOF) && !bytes.Contains(line, []byte(" HTTP/")) {
+		if lines == 0 && !expectsHTTP && (err == nil || errors.Is(err, io.EOF)) && !bytes.Contains(line, []byte(" HTTP/")) {
 			o.kind = otherOpening
 			return o, nil
 		}

@@ -235,7 +235,7 @@ func (s *stream) next() (*opening, error) {
 	o, err := readOpening(s.in, isStrict || s.requests > 0)
 	var reason string
 	switch {
-	case err == io.EOF && len(o.bytes) > 0 && s.isTrusted():
+	case errors.Is(err, io.EOF) && len(o.bytes) > 0 && s.isTrusted():
 		o.kind = otherOpening
 	case err != nil && !errors.Is(err, errMalformed):
 		return nil, err

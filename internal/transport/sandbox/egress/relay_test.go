@@ -134,7 +134,8 @@ func TestRejudgeCatchesAConnectionBeingAdmitted(t *testing.T) {
 	r = newRig(t, "a.test", Config{Judge: func(request Request) (v Verdict) {
 		if request.Stage == Connect {
 			r.Rejudge() // as when the call ends just after the policy has read it
-		} else if request.Stage == Recheck {
+		}
+		if request.Stage == Recheck {
 			v.Deny = "the call has ended"
 		}
 		return v
@@ -401,7 +402,7 @@ func TestHalfCloseThroughSOCKS(t *testing.T) {
 }
 
 func TestProxyPort(t *testing.T) {
-	certificate, roots := certify(t, "a.test")
+	certificate, roots := certify(t)
 	r := newRig(t, "a.test", Config{Env: []string{roots}})
 	hello := func(w http.ResponseWriter, request *http.Request) { fmt.Fprint(w, request.Host, request.RequestURI) }
 	r.web("203.0.113.1:443", certificate, hello)

@@ -184,8 +184,9 @@ func (r *rig) web(address string, certificate *tls.Certificate, handler http.Han
 	r.note(func() { r.services[address] = server.Listener.Addr().String() })
 }
 
-// certify returns a host's certificate, and the variable that makes it trusted.
-func certify(t testing.TB, host string) (*tls.Certificate, string) {
+// certify returns a certificate for a.test, and the variable that makes it trusted.
+func certify(t testing.TB) (*tls.Certificate, string) {
+	const host = "a.test"
 	a, err := newAuthority([]Grant{{kind: oneName, name: host}})
 	must(t, err)
 	certificate, err := a.issue(host)

@@ -39,7 +39,7 @@ func newSecretRig(t *testing.T, handler func(r *secretRig, w http.ResponseWriter
 	r := &secretRig{token: "ghp_" + rand.Text() + "/+="}
 	secret, err := ParseSecret("TOKEN", []string{"a.test", "localhost:8080"})
 	must(t, err)
-	certificate, roots := certify(t, "a.test")
+	certificate, roots := certify(t)
 	r.rig = newRig(t, "b.test", Config{
 		Secrets: []Secret{secret}, Folder: t.TempDir(), Command: []string{"server", "--token=" + r.token},
 		Env: []string{"TOKEN=" + r.token + "\n", "COPY=Bearer " + r.token, roots},
@@ -111,7 +111,7 @@ func TestOnlyItsHostSeesTheSecret(t *testing.T) {
 		wantIn(t, "another host is not intercepted", get(t, client, "https://b.test/"), "valid for a.test, not b.test")
 		wantIn(t, "another Host", get(t, client, "https://a.test/", "Host", "b.test", "X-Api-Key", r.placeholder), "421 mcphost: sandbox:")
 	}
-	impostor, _ := certify(t, "a.test")
+	impostor, _ := certify(t)
 	r.web("203.0.113.1:443", impostor, func(http.ResponseWriter, *http.Request) { t.Error("the impostor got a request") })
 	wantIn(t, "an impostor", get(t, r.client(false), "https://a.test/", "X-Api-Key", r.placeholder), "502 mcphost: sandbox: the request to a.test:443 failed: tls:")
 }
@@ -280,7 +280,7 @@ func TestGRPCMessagesAreNotHeldUp(t *testing.T) {
 
 func TestManyStreamsToAHostWithoutHTTP2(t *testing.T) {
 	r := newSecretRig(t, nil)
-	certificate, _ := certify(t, "a.test")
+	certificate, _ := certify(t)
 	roots := x509.NewCertPool()
 	leaf, _ := x509.ParseCertificate(certificate.Certificate[0])
 	roots.AddCert(leaf)
@@ -298,6 +298,8 @@ func TestManyStreamsToAHostWithoutHTTP2(t *testing.T) {
 		defer response.Body.Close()
 		want(t, "the status", response.StatusCode, http.StatusOK)
 	}
+	r.requests.Add(maxRoutes - 20)
+	wantIn(t, "one too many", get(t, client, "https://a.test/events"), "503 mcphost: sandbox:")
 }
 
 func TestAnOfferOfHTTP2IsDeclined(t *testing.T) {
