@@ -102,6 +102,7 @@ func (f *Findings) addSharedInput(q query) *wire.Refusal {
 		return nil
 	}
 	view := history.View{Calls: f.policies.Reads(q.point, "session", "calls"), Recent: f.policies.Reads(q.point, "session", "recent")}
+	view.MaxAge = f.policies.Horizon(q.point)
 	if q.call != nil {
 		view.Current, view.Before = q.call.Call, f.from == wire.FromClient
 	}

@@ -141,6 +141,9 @@ type program struct {
 	printer  *printer
 	patterns patternCache
 
+	constants constants
+	horizon   int64
+
 	plugins       map[string]place // where it first reads the facts of each
 	readsAllFacts bool
 
@@ -175,6 +178,8 @@ func compile(part part, ps *problems) *program {
 		data:          src.data,
 		plugins:       part.plugins,
 		readsAllFacts: readsAllFacts(part.rules),
+		constants:     findConstants(part),
+		horizon:       horizonOf(part.rules),
 	}
 	// Querying the whole package would let an error in a helper that is not needed refuse the input.
 	for _, rule := range part.entries {
@@ -213,8 +218,12 @@ func (p *program) evaluate(ctx context.Context, input *ast.Term, cancel topdown.
 		WithPrintHook(p.printer).
 		WithMetrics(metrics.NoOp()).
 		WithCancel(cancel)
+	var cache *ruleCache
 	if w != nil {
 		query = query.WithQueryTracer(w).WithPrintHook(newPrinter(nil))
+	} else if len(p.constants) > 0 {
+		cache = &ruleCache{VirtualCache: topdown.NewVirtualCache(), constants: p.constants}
+		query = query.WithVirtualCache(cache)
 	}
 	var values topdown.QueryResult
 	err := query.Iter(ctx, func(result topdown.QueryResult) error {
@@ -223,6 +232,9 @@ func (p *program) evaluate(ctx context.Context, input *ast.Term, cancel topdown.
 	})
 	if err != nil {
 		return err
+	}
+	if cache != nil {
+		cache.keep()
 	}
 	for _, out := range p.outputs {
 		var value ast.Value

@@ -2,29 +2,42 @@ package opa
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 )
 
-// checkBuiltinSettings evaluates those deny rules of a built-in policy that read no input. They
-// test its settings, and one that holds would refuse everything.
-func checkBuiltinSettings(whole part, ps *problems) {
+// splitSettingChecks parts a built-in policy's deny rules that read no input from the rest. They
+// test its settings, and one that holds would refuse everything, so they run once, as it loads.
+func splitSettingChecks(whole part) (checks, rest part) {
 	src := whole.src
-	if !strings.HasPrefix(src.name, builtinPrefix) || len(*ps) > 0 {
-		return
+	if !strings.HasPrefix(src.name, builtinPrefix) {
+		return part{}, whole
 	}
-	entries := slices.DeleteFunc(slices.Clone(whole.entries), func(rule *ast.Rule) bool {
+	var checking, others []*ast.Rule
+	for _, rule := range whole.entries {
 		var reads selection
 		reads.addReads(ast.InputRootRef, src.reachableFrom([]*ast.Rule{rule}))
-		return ruleName(rule) != "deny" || reads.overlaps(nil)
-	})
-	if len(entries) == 0 {
+		if ruleName(rule) == "deny" && !reads.overlaps(nil) {
+			checking = append(checking, rule)
+		} else {
+			others = append(others, rule)
+		}
+	}
+	checks = part{src, whole.point, checking, src.reachableFrom(checking), nil}
+	if len(others) == 0 {
+		return checks, whole
+	}
+	return checks, part{src, whole.point, others, src.reachableFrom(others), whole.plugins}
+}
+
+func runSettingChecks(checks part, ps *problems) {
+	if len(checks.entries) == 0 || len(*ps) > 0 {
 		return
 	}
-	prog := compile(part{src, whole.point, entries, src.reachableFrom(entries), nil}, ps)
+	src := checks.src
+	prog := compile(checks, ps)
 	if prog == nil {
 		return
 	}

@@ -91,10 +91,13 @@ func (l *loader) load(read contents) (analysed bool) {
 	}
 	ledger.flush(&l.problems)
 	for _, part := range parts {
-		l.addProgram(part)
-		if !l.forTests {
-			checkBuiltinSettings(part, &l.problems)
+		if l.forTests {
+			l.addProgram(part)
+			continue
 		}
+		checks, rest := splitSettingChecks(part)
+		l.addProgram(rest)
+		runSettingChecks(checks, &l.problems)
 	}
 	return src.checkUsed(used, &l.problems) && analysed
 }

@@ -4,7 +4,6 @@ package history
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"sync"
@@ -162,11 +161,15 @@ func (h *History) count(c *Call) {
 // A View says what a policy is to see of a session.
 type View struct {
 	Calls, Recent bool // the costly fields, left out unless they are read
-	Current       *Call
+	// MaxAge, unless it is 0, leaves out of Recent the calls of more milliseconds ago.
+	MaxAge  int64
+	Current *Call
 	// Before hides Current from the history, so that a retry is decided on the
 	// same counts as its first attempt.
 	Before bool
 }
+
+func (v View) shows(age int64) bool { return v.MaxAge == 0 || age <= v.MaxAge }
 
 // Input returns the session as policies see it.
 func (h *History) Input(view View) []byte {
@@ -225,15 +228,15 @@ func (h *History) recentInput(view View) []byte {
 	if h.kept != nil {
 		return h.kept.recentInput(view, now)
 	}
-	entries := make([][]byte, 0, len(h.recent))
+	var entries [][]byte
 	for _, c := range h.recent {
-		if !view.Before || c != view.Current {
-			entries = append(entries, recentEntry(c.Server, c.Tool, now.Sub(c.forwarded).Milliseconds()))
+		if age := now.Sub(c.forwarded).Milliseconds(); view.shows(age) && (!view.Before || c != view.Current) {
+			entries = append(entries, recentEntry(c.Server, c.Tool, age))
 		}
 	}
 	return wire.Array(entries)
 }
 
 func recentEntry(server, tool string, age int64) []byte {
-	return fmt.Appendf(nil, `{"server":%s,"tool":%s,"age_ms":%d}`, wire.Quote(server), wire.Quote(tool), age)
+	return slices.Concat([]byte(`{"server":`), wire.Quote(server), []byte(`,"tool":`), wire.Quote(tool), []byte(`,"age_ms":`), strconv.AppendInt(nil, age, 10), []byte("}"))
 }

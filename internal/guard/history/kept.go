@@ -308,13 +308,15 @@ func (k *kept) recentInput(view View, now time.Time) []byte {
 	if c := view.Current; view.Before && c != nil && !c.forwarded.IsZero() {
 		hidden = recentCall{c.Server, c.storedName(), c.forwarded.UnixMilli()}
 	}
-	entries := make([][]byte, 0, len(k.record.Recent))
+	var entries [][]byte
 	for _, c := range k.record.Recent {
 		if c == hidden {
 			hidden = recentCall{}
 			continue
 		}
-		entries = append(entries, recentEntry(c.Server, c.Tool, max(now.UnixMilli()-c.At, 0))) // another replica's clock may be ahead
+		if age := max(now.UnixMilli()-c.At, 0); view.shows(age) { // another replica's clock may be ahead
+			entries = append(entries, recentEntry(c.Server, c.Tool, age))
+		}
 	}
 	return wire.Array(entries)
 }
