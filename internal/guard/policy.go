@@ -169,10 +169,10 @@ func (f *Findings) texts(point opa.Point, parts ...wire.Part) []byte {
 }
 
 func (f *Findings) judgeMessage(ctx context.Context) *wire.Refusal {
-	if !f.policies.Has(opa.Message) {
+	m, method := f.message, f.exchange.Method
+	if !f.policies.Concerns(opa.Message, method) {
 		return nil
 	}
-	m, method := f.message, f.exchange.Method
 	in := opa.Input{"params": m.Params.RawIfSet(), "result": m.Result.Raw(), "error": m.Error.Raw()}
 	return f.decideMessage(ctx, m.Kind, method, m.Whole(method), m.Stats, in)
 }
@@ -213,7 +213,7 @@ func (f *Findings) judgeTool(ctx context.Context, tool *catalog.Tool) *wire.Refu
 
 func (f *Findings) judgeCall(ctx context.Context, c *call) *wire.Refusal {
 	c.arguments = f.message.Params.Get("arguments").ObjectOrEmpty()
-	if !f.policies.Has(opa.Call) {
+	if !f.policies.Concerns(opa.Call, c.tool.Name) {
 		return nil
 	}
 	in := opa.Input{"tool": c.tool.Input(), "arguments": c.arguments}

@@ -143,6 +143,7 @@ type program struct {
 
 	constants constants
 	horizon   int64
+	scope     map[string]bool
 
 	plugins       map[string]place // where it first reads the facts of each
 	readsAllFacts bool
@@ -179,6 +180,7 @@ func compile(part part, ps *problems) *program {
 		plugins:       part.plugins,
 		readsAllFacts: readsAllFacts(part.rules),
 		constants:     findConstants(part),
+		scope:         scopeOf(part),
 		horizon:       horizonOf(part.rules),
 	}
 	// Querying the whole package would let an error in a helper that is not needed refuse the input.

@@ -14,6 +14,8 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown"
 	regoprint "github.com/open-policy-agent/opa/v1/topdown/print"
+
+	"github.com/mcphost/mcphost/internal/targets/realpath"
 )
 
 // Decide evaluates every source's rules at p. With no rules there, it allows.
@@ -67,6 +69,7 @@ func (e *evaluation) decide(ctx context.Context) (Decision, error) {
 	var d Decision
 	var refusing, asking []string
 	var failure error
+	ctx = realpath.WithSnapshot(ctx)
 	for i, prog := range e.programs {
 		if failure == nil {
 			e.current.Store(int32(i))

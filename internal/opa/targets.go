@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -95,17 +94,17 @@ func pathTerm(ctx context.Context, p targets.Path) *ast.Term {
 	return foundTerm(p.Source, p.Problem,
 		ast.Item(ast.InternedTerm("spellings"), arrayOf(p.Spellings, ast.StringTerm)),
 		ast.Item(ast.InternedTerm("resolved"), arrayOf(resolved, ast.StringTerm)),
-		ast.Item(ast.InternedTerm("kind"), ast.InternedTerm(fileKind(resolved))),
+		ast.Item(ast.InternedTerm("kind"), ast.InternedTerm(fileKind(ctx, resolved))),
 		ast.Item(ast.InternedTerm("guess"), ast.InternedTerm(p.Guess)),
 		ast.Item(ast.InternedTerm("expects_relative"), ast.InternedTerm(p.ExpectsRelative)),
 		ast.Item(ast.InternedTerm("writes"), ast.InternedTerm(p.Writes)))
 }
 
 // fileKind is "file" if any of the paths is one, "folder" if all are, and otherwise "".
-func fileKind(resolved []string) string {
+func fileKind(ctx context.Context, resolved []string) string {
 	folders := 0
 	for _, path := range resolved {
-		if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+		if info, err := realpath.Lstat(ctx, path); err == nil && !info.IsDir() {
 			return "file"
 		} else if err == nil {
 			folders++

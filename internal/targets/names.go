@@ -22,7 +22,7 @@ const (
 
 // A vocabulary gives the names of arguments their roles.
 type vocabulary struct {
-	named, likely, text *lazyregexp.Regexp
+	named, likely, text *lazyregexp.Names
 }
 
 const textWords = `contents?|text|message|description|title|comment|patterns?|regex|regexp|sql|code|script|str|string|` +
@@ -30,32 +30,35 @@ const textWords = `contents?|text|message|description|title|comment|patterns?|re
 
 var (
 	pathVocabulary = vocabulary{
-		named: lazyregexp.New(`^\w*(paths?|(file|path|dir|folder)_?names?)[_\d]*$` +
+		named: lazyregexp.ForNames(`^\w*(paths?|(file|path|dir|folder)_?names?)[_\d]*$` +
 			`|^(\w*_)?(files?|dirs?|director(y|ies)|folders?|cwd|(work|out)dir|(in|out)file)[_\d]*$` +
 			`|^(files|paths)_to_\w+$|^save_(as|to)$|^(repo|repository|project|workspace)_root$`),
-		likely: lazyregexp.New(`^(root|sources?|src|destination|dest|dst)$`),
-		text:   lazyregexp.New(`(^|_)(` + textWords + `|body|prompt|query)$`),
+		likely: lazyregexp.ForNames(`^(root|sources?|src|destination|dest|dst)$`),
+		text:   lazyregexp.ForNames(`(^|_)(` + textWords + `|body|prompt|query)$`),
 	}
 	// Servers often fetch a URL that is the whole of a query, a prompt or a body.
 	hostVocabulary = vocabulary{
-		named: lazyregexp.New(`(^|_)(\w*url|uri|href|endpoint|webhook|website|proxy|host|host_?name|domain|ip|ip_address)s?[_\d]*$`),
-		text:  lazyregexp.New(`(^|_)(` + textWords + `)$`),
+		named: lazyregexp.ForNames(`(^|_)(\w*url|uri|href|endpoint|webhook|website|proxy|host|host_?name|domain|ip|ip_address)s?[_\d]*$`),
+		text:  lazyregexp.ForNames(`(^|_)(` + textWords + `)$`),
 	}
 
-	commandName = lazyregexp.New(`(^|_)(commands?|cmd|command_?line|cmdline)$|^(shell|bash)_script$`)
-	queryPath   = lazyregexp.New(`^(x|json|jmes)_?paths?$`)
+	commandName = lazyregexp.ForNames(`(^|_)(commands?|cmd|command_?line|cmdline)$|^(shell|bash)_script$`)
+	queryPath   = lazyregexp.ForNames(`^(x|json|jmes)_?paths?$`)
 	wordStart   = lazyregexp.New(`([a-z\d])([A-Z])`)
 )
 
 // words turns outputDir, output-dir and OUTPUT_DIR into output_dir.
 func words(name string) string {
-	return strings.ToLower(wordStart.ReplaceAllString(strings.ReplaceAll(name, "-", "_"), "${1}_${2}"))
+	if name = strings.ReplaceAll(name, "-", "_"); strings.ToLower(name) == name {
+		return name
+	}
+	return strings.ToLower(wordStart.ReplaceAllString(name, "${1}_${2}"))
 }
 
 // fold is how a server that ignores case in names reads one: pAth and ſource are path and source.
 func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
 
-func matchesName(pattern *lazyregexp.Regexp, name string) bool {
+func matchesName(pattern *lazyregexp.Names, name string) bool {
 	return pattern != nil && (pattern.MatchString(words(name)) || pattern.MatchString(fold(name)))
 }
 

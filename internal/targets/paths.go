@@ -69,8 +69,8 @@ func (f *pathFinder) add(p Path, in folders) {
 }
 
 var (
-	uriName      = lazyregexp.New(`(?i)ur[il]s?$`)
-	revisionName = lazyregexp.New(`^(object|revision|rev|ref|tree_?ish)$`)
+	uriName      = lazyregexp.ForNames(`(?i)ur[il]s?$`)
+	revisionName = lazyregexp.ForNames(`^(object|revision|rev|ref|tree_?ish)$`)
 )
 
 func (f *pathFinder) visit(m member) {
@@ -101,8 +101,8 @@ func (f *pathFinder) visit(m member) {
 }
 
 var (
-	aboutFiles  = lazyregexp.New(`path|file|\bdir|folder`)
-	aboutOthers = lazyregexp.New(`\b(commit|branch|ref|revision|tag|language|currency|account|table|node|address|city|airport|coordinates|url)(e?s)?\b`)
+	aboutFiles  = lazyregexp.ForNames(`path|file|\bdir|folder`)
+	aboutOthers = lazyregexp.ForNames(`\b(commit|branch|ref|revision|tag|language|currency|account|table|node|address|city|airport|coordinates|url)(e?s)?\b`)
 )
 
 func (f *pathFinder) roleOf(m member) role {
@@ -159,11 +159,11 @@ func (f *pathFinder) addValue(m member, value any) {
 }
 
 var (
-	mustBeAbsolute = lazyregexp.New(`(not|no|never) (be )?(a )?relative|must be (an )?absolute`)
-	outputName     = lazyregexp.New(`^(out|output|save|export|download|dest|destination|dst)(_|file|dir|path|$)`)
-	aboutWriting   = lazyregexp.New(`^(save|write|export|dump)\b|\b(to|for) (save|saving|write|writing|store|export|dump)\b` +
+	mustBeAbsolute = lazyregexp.ForNames(`(not|no|never) (be )?(a )?relative|must be (an )?absolute`)
+	outputName     = lazyregexp.ForNames(`^(out|output|save|export|download|dest|destination|dst)(_|file|dir|path|$)`)
+	aboutWriting   = lazyregexp.ForNames(`^(save|write|export|dump)\b|\b(to|for) (save|saving|write|writing|store|export|dump)\b` +
 		`|\b(will|should|to) be (saved|written|stored|exported)|^(the |an? )?(optional )?output (file|path|dir|folder)`)
-	aboutReading = lazyregexp.New(`\bto (read|load|open|inspect|parse)\b`)
+	aboutReading = lazyregexp.ForNames(`\bto (read|load|open|inspect|parse)\b`)
 )
 
 func (f *pathFinder) isOutput(m member, value string) bool {
@@ -182,10 +182,10 @@ type start struct {
 }
 
 var (
-	workingFolder = lazyregexp.New(`^(cwd|work(ing)?_?(dir|directory)|root|(repo|repository|project|workspace|base|root)_?(path|dir|directory|folder|root))$`)
-	plainFolder   = lazyregexp.New(`^(dir|directory|folder)(_?path)?$`)
-	plainFile     = lazyregexp.New(`^file(s|_?names?)?$`)
-	aboutRepo     = lazyregexp.New(`^(the |absolute )*path (to|of) (the |a |local |git )*(repo|project|workspace)`)
+	workingFolder = lazyregexp.ForNames(`^(cwd|work(ing)?_?(dir|directory)|root|(repo|repository|project|workspace|base|root)_?(path|dir|directory|folder|root))$`)
+	plainFolder   = lazyregexp.ForNames(`^(dir|directory|folder)(_?path)?$`)
+	plainFile     = lazyregexp.ForNames(`^file(s|_?names?)?$`)
+	aboutRepo     = lazyregexp.ForNames(`^(the |absolute )*path (to|of) (the |a |local |git )*(repo|project|workspace)`)
 )
 
 func isWorkingFolder(name string, s schema) bool {

@@ -4,6 +4,7 @@ package mcphost.message
 import data.mcphost.call
 
 deny contains reason if {
+	input.method in {"resources/read", "resources/subscribe", "subscriptions/listen"}
 	urls := [resource | some resource in uris; on_the_web(resource)]
 	count(urls) > 0
 	some reason in call.refusals(mcphost.hosts({"uri": urls}, {"exclude": call.non_host_arguments}))

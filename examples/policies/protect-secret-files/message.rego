@@ -4,6 +4,7 @@ package mcphost.message
 import data.mcphost.call
 
 deny contains reason if {
+	input.method in {"resources/read", "resources/subscribe", "subscriptions/listen"}
 	count(uris) > 0
 	some reason in call.refusals(mcphost.paths({"uri": uris}, {"exclude": call.non_path_arguments}), true)
 }

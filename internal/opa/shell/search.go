@@ -26,27 +26,30 @@ type Argument struct {
 }
 
 var (
-	commandName = lazyregexp.New(`(^|_)(commands?|cmds?|(command|cmd)_?(line|string|text)s?|argv|(shell|bash)_?(script|code))[_\d]*$`)
-	scriptName  = lazyregexp.New(`^(script|code|program|executable|binary)$`)
-	typedName   = lazyregexp.New(`^(input|stdin|text|keys|keystrokes|chars|data|line)$`)
+	commandName = lazyregexp.ForNames(`(^|_)(commands?|cmds?|(command|cmd)_?(line|string|text)s?|argv|(shell|bash)_?(script|code))[_\d]*$`)
+	scriptName  = lazyregexp.ForNames(`^(script|code|program|executable|binary)$`)
+	typedName   = lazyregexp.ForNames(`^(input|stdin|text|keys|keystrokes|chars|data|line)$`)
 	shellName   = lazyregexp.New(`^(default_?)?shell(_?path)?$`)
-	argsName    = lazyregexp.New(`^((command|cmd)_?)?(args|arguments|argv)$`)
+	argsName    = lazyregexp.ForNames(`^((command|cmd)_?)?(args|arguments|argv)$`)
 	envName     = lazyregexp.New(`^(env|envs|environment|env_?vars)$`)
 
-	shellTool = lazyregexp.New(`_process(_|$)|(^|_)(shell|bash|zsh|sh|terminal|tmux|pty|tty|pane|ssh|stdin|commands?|cmd|spawn|send_(input|keys))(_|$)|^exec$`)
-	typesTool = lazyregexp.New(`(^|_)(send|write|type|interact|tmux|pty)(_|$)`)
-	gitTool   = lazyregexp.New(`(^|_)git(_|$)`)
+	shellTool = lazyregexp.ForNames(`_process(_|$)|(^|_)(shell|bash|zsh|sh|terminal|tmux|pty|tty|pane|ssh|stdin|commands?|cmd|spawn|send_(input|keys))(_|$)|^exec$`)
+	typesTool = lazyregexp.ForNames(`(^|_)(send|write|type|interact|tmux|pty)(_|$)`)
+	gitTool   = lazyregexp.ForNames(`(^|_)git(_|$)`)
 	knownName = lazyregexp.New(`^((/usr(/local)?|/opt/homebrew)?/bin/)?(sh|bash|dash|zsh)$`)
 	wordBreak = lazyregexp.New(`([a-z\d])([A-Z])`)
 )
 
 // snake turns runCommand, run-command and RUN_COMMAND into run_command.
 func snake(name string) string {
-	return strings.ToLower(wordBreak.ReplaceAllString(strings.NewReplacer("-", "_", ".", "_").Replace(name), "${1}_${2}"))
+	if name = strings.ReplaceAll(strings.ReplaceAll(name, "-", "_"), ".", "_"); strings.ToLower(name) == name {
+		return name
+	}
+	return strings.ToLower(wordBreak.ReplaceAllString(name, "${1}_${2}"))
 }
 
 // named also tries the name in one case, since a server that ignores case reads cOmmand as command.
-func named(pattern *lazyregexp.Regexp, name string) bool {
+func named(pattern *lazyregexp.Names, name string) bool {
 	return pattern.MatchString(snake(name)) || pattern.MatchString(strings.ToLower(strings.ToUpper(name)))
 }
 

@@ -18,7 +18,7 @@ import (
 // Within reports whether every reading of path is root or lies inside it. A path that cannot be
 // resolved does not; a root that cannot be resolved is an error.
 func Within(ctx context.Context, path, root string) (bool, error) {
-	return local.within(ctx, path, root)
+	return systemOf(ctx).within(ctx, path, root)
 }
 
 func (s system) within(ctx context.Context, path, root string) (bool, error) {
@@ -52,7 +52,9 @@ func Resolve(ctx context.Context, path string) (string, error) {
 }
 
 // Readings returns each absolute path, free of links, that a server might take path for.
-func Readings(ctx context.Context, path string) ([]string, error) { return local.readings(ctx, path) }
+func Readings(ctx context.Context, path string) ([]string, error) {
+	return systemOf(ctx).readings(ctx, path)
+}
 
 func (s system) readings(ctx context.Context, path string) ([]string, error) {
 	spellings := []string{path}
