@@ -16,6 +16,8 @@ processes, or show one of them in full.
 
 While --watch runs, a call waits up to 50 s for your answer, even if its client
 cannot prompt. Answer in the same terminal, or with approve and reject.`,
+		Example: `  mcphost approvals
+  mcphost approvals --watch`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeApproval,
 	}

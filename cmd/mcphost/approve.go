@@ -24,12 +24,14 @@ func approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve ID",
 		Short: "Let a waiting call or launch go ahead",
-		Long: `Show a waiting call or launch, and approve it. A parked call then runs. One that
+		Long: `Show a waiting call or launch, and approve it. A waiting call then runs. One that
 has been refused passes once if it is made again, unchanged, within 10 minutes.
 A launch stays approved until its command, folder, environment names or
 executable change, or until you reject it.
 
 This is for a person. It is refused if the client that asked has started it.`,
+		Example: `  mcphost approve ID
+  mcphost approve --session ID`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeApproval,
 	}
@@ -78,8 +80,10 @@ This is for a person. It is refused if the client that asked has started it.`,
 
 func rejectCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "reject ID",
-		Short:             "Refuse a waiting call or launch, or revoke an approval",
+		Use:   "reject ID",
+		Short: "Refuse a waiting call or launch, or revoke an approval",
+		Example: `  mcphost approvals --granted
+  mcphost reject ID`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeApproval,
 		RunE: func(cmd *cobra.Command, args []string) error {

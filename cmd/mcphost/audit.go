@@ -24,8 +24,9 @@ const lastBeforeFollowing = 10
 
 func auditCommand() *cobra.Command {
 	return commandGroup(&cobra.Command{
-		Use:   "audit",
-		Short: "Show and check the record of what ran",
+		Use:     "audit",
+		Short:   "Show and check the record of what ran",
+		Example: "  mcphost audit show --verdict refused",
 	}, auditShowCommand(), auditVerifyCommand())
 }
 

@@ -21,7 +21,8 @@ a line was edited, inserted, moved or removed.
 The chain has no key. It cannot show that the last lines or a whole file were
 removed, or that someone wrote all the hashes anew. To catch that, keep the last
 hash elsewhere, and later look for it in the file.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: "  mcphost audit verify",
+		Args:    cobra.MaximumNArgs(1),
 	}
 	asJSON := cmd.Flags().Bool("json", false, `print {"intact": ..., "files": [...]}`)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

@@ -19,7 +19,7 @@ import (
 
 func authCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "auth {NAME [--config FILE] | --url URL} [--client-id ID] [--reset]",
+		Use:   "auth {NAME | --url URL} [flags]",
 		Short: "Sign in to a remote server with OAuth",
 		Long: `Sign in to a remote server in your browser, and store its tokens. They serve
 every mcphost that stands in for the same URL, also those that already run.

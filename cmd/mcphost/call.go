@@ -16,7 +16,7 @@ import (
 func callCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "call TOOL [JSON] [flags] " + serverForms,
-		Short: "Make one call through the whole pipeline",
+		Short: "Call one tool, with all the checks that a client would meet",
 		Long: `Start a server, call one tool under the given policies and limits, and print the
 result. JSON is the object of arguments. The exit status is 1 if the call is
 refused or its result is an error.`,

@@ -21,9 +21,10 @@ const demoServerName = "demo-server"
 
 func demoCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "demo",
-		Short: "Watch mcphost at work on a built-in server",
-		Args:  cobra.NoArgs,
+		Use:     "demo",
+		Short:   "Watch mcphost at work on a built-in server",
+		Example: "  mcphost demo",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := runDemo(cmd.Context(), cmd.OutOrStdout()); err != nil {
 				return failure{1, fmt.Errorf("the demo failed: %w", err)}

@@ -24,7 +24,8 @@ stderr. Otherwise exit with 0. Calls of MCP tools pass, since mcphost checks tho
 itself. An event that cannot be read is refused. No file is written.
 
 Clients run this command; mcphost install registers it with them.`,
-		Args: cobra.NoArgs,
+		Example: "  mcphost hook < event.json",
+		Args:    cobra.NoArgs,
 	}
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee %s --help", err, cmd.CommandPath())

@@ -121,6 +121,7 @@ func uninstallCommand() *cobra.Command {
 		Long: `Give the servers in a client's config their own commands and URLs back. What you
 have changed in the file since mcphost install stays. The hook is removed with the
 last wrapped server.`,
+		Example: "  mcphost uninstall --client claude-desktop",
 	}
 	names := cmd.Flags().StringArray("server", nil, "unwrap only the server of this `NAME` (repeatable)")
 	job := addInstallFlags(cmd)

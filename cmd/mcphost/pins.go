@@ -17,13 +17,15 @@ func pinsCommand() *cobra.Command {
 		Short: "Review and accept changes to servers' tools",
 		Long: `mcphost pins each server's tools and instructions when it first sees them. These
 commands show what has changed since. NAME is a server's name or id.`,
+		Example: "  mcphost pins diff",
 	}, addAtFlag(pinsListCommand()), addAtFlag(pinsDiffCommand()), addAtFlag(pinsAcceptCommand()))
 }
 
 func pinsListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list [NAME]", Short: "List the servers that have pins",
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: completePins,
+		Example: "  mcphost pins list",
+		Args:    cobra.MaximumNArgs(1), ValidArgsFunction: completePins,
 	}
 	asJSON := cmd.Flags().Bool("json", false, `print {"servers": [...]}`)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -35,6 +37,7 @@ func pinsListCommand() *cobra.Command {
 func pinsDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "diff [NAME [TOOL...]]", Short: "Show how tools and instructions differ from their pins",
+		Example:           "  mcphost pins diff filesystem",
 		ValidArgsFunction: completePins,
 	}
 	asJSON := cmd.Flags().Bool("json", false, `print {"changes": [...]}`)
@@ -58,6 +61,7 @@ func pinsAcceptCommand() *cobra.Command {
 		Use: "accept NAME [TOOL...]", Short: "Show a server's changes, and pin them",
 		Long: `Show a server's changes, and pin exactly what was shown. With no TOOL, that is all
 of them. The word "instructions" stands for the server's instructions.`,
+		Example:           "  mcphost pins accept filesystem write_file",
 		ValidArgsFunction: completePins,
 	}
 	asJSON := cmd.Flags().Bool("json", false, `print {"accepted": [...]}, and the diff on stderr`)

@@ -8,8 +8,9 @@ import (
 
 func pluginCommand() *cobra.Command {
 	return commandGroup(&cobra.Command{
-		Use:   "plugin",
-		Short: "Write, try and add wasm plugins",
+		Use:     "plugin",
+		Short:   "Write, try and add wasm plugins",
+		Example: "  mcphost plugin new head --lang rust",
 	}, pluginNewCommand(), pluginCheckCommand(), pluginRunCommand(), pluginAddCommand())
 }
 

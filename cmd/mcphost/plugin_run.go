@@ -34,7 +34,7 @@ line with "client:" or "server:".
 
 The exit status is 1 if any message ends in an error or, with --expect, if the
 output is not the expected one. It is 2 if a plugin does not load.`,
-		Example: `  mcphost plugin run 'redact.wasm={"kinds": ["email"]}' head.wasm < traffic.jsonl
+		Example: `  mcphost plugin run 'redact.wasm={"kinds": ["email"]}' < traffic.jsonl
   mcphost plugin run head.wasm --expect expected.txt < messages.jsonl`,
 	}
 	flags := addPluginFlags(cmd, "print one JSON object on a line for each message")

@@ -11,7 +11,9 @@ import (
 func policyCommand() *cobra.Command {
 	return commandGroup(&cobra.Command{
 		Use:   "policy",
-		Short: "Start, test and check Rego policies",
+		Short: "Write, test, try and pack Rego policies",
+		Example: `  mcphost policy list
+  mcphost policy init policy -- npx -y some-server`,
 	},
 		policyListCommand(),
 		policyInitCommand(),

@@ -27,7 +27,7 @@ point out rules that a call can dodge by leaving out an argument, and show which
 rules can touch each tool. No tool is called.
 
 Exit status: 1 if a rule does not fit the server; 2 if a policy does not load.`,
-		Example: `  mcphost policy check --policy policy/ -- npx -y @modelcontextprotocol/server-filesystem /srv
+		Example: `  mcphost policy check --policy policy/ -- npx -y some-server
   mcphost policy check --config mcp.json
   mcphost policy check --export .opa`,
 	}

@@ -22,7 +22,7 @@ func policyInitCommand() *cobra.Command {
 		Long: `List the server's tools, and write policy.rego and policy_test.rego into DIR. The
 policy lets the tools that the server marks as read-only run, and asks a person about
 all others, later ones included. If either file exists, nothing is written.`,
-		Example:           `  mcphost policy init policy -- npx -y @modelcontextprotocol/server-filesystem /srv`,
+		Example:           `  mcphost policy init policy -- npx -y some-server`,
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 	}
 	flags := addServerFlags(cmd)

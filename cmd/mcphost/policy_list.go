@@ -17,7 +17,8 @@ func policyListCommand() *cobra.Command {
 		Short: "Describe the built-in policies, or show one",
 		Long: `Describe the policies that --policy builtin:NAME loads. With a NAME, show that
 one's settings and its source, to copy and change.`,
-		Args: cobra.MaximumNArgs(1),
+		Example: "  mcphost policy list confine-paths",
+		Args:    cobra.MaximumNArgs(1),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 			names, _ := completePolicy(cmd, args, "builtin:"+typed)
 			for i, name := range names {

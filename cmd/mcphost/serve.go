@@ -32,7 +32,7 @@ the entry to paste into a client. Any other address needs "url", "tls", and
 "oidc" or "keys" under "serve" in the config file.
 
 On SIGTERM or Ctrl-C, requests in flight get 25 s to finish, and the exit status is 0.`,
-		Example: `  mcphost serve --policy builtin:read-only -- npx -y @modelcontextprotocol/server-filesystem /srv
+		Example: `  mcphost serve --policy builtin:read-only -- npx -y some-server
   mcphost serve --new-key alice --group oncall
   mcphost serve --config team.jsonc`,
 	}

@@ -31,6 +31,8 @@ func statusCommand() *cobra.Command {
 		Long: `Show the servers that are configured, those that are running under any mcphost of
 yours, and those whose last run failed. With NAME, also show the last run of that
 server, and the end of its stderr. Nothing is started.`,
+		Example: `  mcphost status
+  mcphost status filesystem`,
 		Args: cobra.MaximumNArgs(1),
 	}
 	var flags config.Flags

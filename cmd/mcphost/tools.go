@@ -25,7 +25,7 @@ func toolsCommand() *cobra.Command {
 		Short: "List a server's tools as a client would see them",
 		Long: `List a server's tools as a client would see them, without those that a policy
 hides. The hints are the server's own claims.`,
-		Example: `  mcphost tools --policy builtin:read-only -- npx -y @modelcontextprotocol/server-memory`,
+		Example: `  mcphost tools --policy builtin:read-only -- npx -y some-server`,
 	}
 	flags := addServerFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, `print the whole definitions, as {"tools": [...]}`)

@@ -17,7 +17,8 @@ func trustCommand() *cobra.Command {
 		Long: `Show what the working folder's ` + config.ProjectFile + ` would do, and trust it. Its servers
 may then run as you, and its rules apply next to yours. After a change to it, or
 to a file that it names, mcphost does not start there until you trust it again.`,
-		Args: cobra.NoArgs,
+		Example: "  mcphost trust",
+		Args:    cobra.NoArgs,
 	}
 	revoke := cmd.Flags().Bool("revoke", false, "stop trusting it, so that it is ignored")
 	asJSON := cmd.Flags().Bool("json", false, "print it as JSON; this does not ask, and so grants nothing")

@@ -18,7 +18,8 @@ address. The address holds a token for this run: whoever has it can approve call
 
 While this runs, a call waits up to 50 s for your answer, even if its client
 cannot prompt.`,
-		Args: cobra.NoArgs,
+		Example: "  mcphost ui",
+		Args:    cobra.NoArgs,
 	}
 	port := cmd.Flags().Uint16("port", 0, "listen on port `N`, not on a free one")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
