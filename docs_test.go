@@ -65,6 +65,17 @@ func links(t *testing.T, page string) (targets []*url.URL) {
 	return targets
 }
 
+func TestContentsListEveryPage(t *testing.T) {
+	const contents = "docs/README.md"
+	listed := links(t, contents)
+	for _, page := range manual() {
+		page = filepath.Clean(page)
+		if filepath.Base(page) != "README.md" && !slices.ContainsFunc(listed, func(u *url.URL) bool { return u.Path == page }) {
+			t.Errorf("%s does not link to %s", contents, page)
+		}
+	}
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
 	for _, page := range manual() {
 		for _, target := range links(t, page) {

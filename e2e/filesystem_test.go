@@ -81,12 +81,12 @@ func TestWritesStayInTheAllowedFolder(t *testing.T) {
 	})
 }
 
-func TestReadmePolicyHoldsAgainstEveryWritingTool(t *testing.T) {
+func TestDocumentedPolicyHoldsAgainstEveryWritingTool(t *testing.T) {
 	t.Parallel()
-	readme, err := os.ReadFile("../README.md")
+	page, err := os.ReadFile("../docs/reference/rego.md")
 	check(t, err)
 	parent, out := confinement(t)
-	example := string(regexp.MustCompile("(?s)```rego\n(.*?)```").FindSubmatch(readme)[1])
+	example := string(regexp.MustCompile("(?s)```rego\n(.*?)```").FindSubmatch(page)[1])
 	c := connectTS(t, ts1, hosted(npmServer(t, "server-filesystem", parent), policyFlag(t, strings.ReplaceAll(example, "/srv/out", out))))
 	c.callTool("write_file", object{"path": out + "/a", "content": "a"}).wantText(t, "Successfully")
 	c.callTool("move_file", object{"source": out + "/a", "destination": out + "/b"}).wantText(t, "Successfully")

@@ -16,10 +16,13 @@ import (
 func TestGuidesRunAsWritten(t *testing.T) {
 	t.Parallel()
 	blocks := regexp.MustCompile("(?ms)^```(\\w+) ?(\\S*)\n(.*?)^```$")
-	for _, name := range []string{"install", "many-servers", "troubleshooting", "write-policies"} {
-		t.Run(name, func(t *testing.T) {
+	for _, name := range []string{
+		"README.md", "docs/guides/approvals.md", "docs/guides/install.md", "docs/guides/many-servers.md",
+		"docs/guides/troubleshooting.md", "docs/guides/write-policies.md",
+	} {
+		t.Run(filepath.Base(name), func(t *testing.T) {
 			t.Parallel()
-			page, err := os.ReadFile("../../docs/guides/" + name + ".md")
+			page, err := os.ReadFile("../../" + name)
 			stopOn(t, err)
 			folder, home := t.TempDir(), t.TempDir()
 			ran := 0

@@ -51,23 +51,6 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv(args[0], match[1])
 }
 
-func TestReadmeShowsTheDemoAsItRuns(t *testing.T) {
-	readme, err := os.ReadFile("../../README.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	demo := exec.Command("mcphost", "demo")
-	demo.Env = append(os.Environ(), "MCPHOST_HOME="+t.TempDir())
-	output, err := demo.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	excerpt := regexp.MustCompile("(?s)```text\n(.*?)```").FindSubmatch(readme)
-	if excerpt == nil || !strings.Contains(string(output), string(excerpt[1])) {
-		t.Errorf("the README's excerpt is not in the demo's output:\n%s", output)
-	}
-}
-
 func TestDocumentedCommandsRun(t *testing.T) {
 	top, _ := filepath.Glob("../../docs/*.md")
 	below, _ := filepath.Glob("../../docs/*/*.md")

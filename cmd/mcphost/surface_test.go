@@ -45,7 +45,7 @@ func wantPinned(t *testing.T, name string, lines []string) {
 		all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(pinned, lines))))
 		stopOn(t, os.WriteFile(path, []byte(strings.Join(all, "\n")+"\n"), 0o644))
 	default:
-		t.Errorf("these are not in api/%s:%s\nIf they are to be kept for good, run: %s", name, added, pinCommand)
+		t.Errorf("these are not in api/%s:%s\nIf users are to rely on them, run: %s", name, added, pinCommand)
 	}
 }
 

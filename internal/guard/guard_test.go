@@ -2,25 +2,30 @@ package guard
 
 import (
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
 
-func TestArchitecturePageListsTheSteps(t *testing.T) {
-	page, err := os.ReadFile("../../docs/internals/architecture.md")
+func TestConceptsPageListsTheSteps(t *testing.T) {
+	page, err := os.ReadFile("../../docs/concepts.md")
 	if err != nil {
 		t.Fatal(err)
 	}
-	for list, steps := range map[string][]step{"toServer": toServer, "toClient": toClient} {
-		var names []string
+	var listed, names []string
+	for _, item := range regexp.MustCompile(`(?m)^\d+\. \*\*(.*?)\.\*\*`).FindAllStringSubmatch(string(page), -1) {
+		listed = append(listed, strings.ToLower(item[1]))
+	}
+	for _, steps := range [][]step{toServer, toClient} {
 		for i, s := range steps {
 			names = append(names, s.name)
 			if i > 0 && s.phase < steps[i-1].phase {
-				t.Errorf("in %s, the step %q would run before the one above it", list, s.name)
+				t.Errorf("the step %q would run before %q", s.name, steps[i-1].name)
 			}
 		}
-		if row := "| `" + list + "` | " + strings.Join(names, ", ") + " |"; !strings.Contains(string(page), row) {
-			t.Errorf("docs/internals/architecture.md lacks the row\n%s", row)
-		}
+	}
+	if !slices.Equal(listed, names) {
+		t.Errorf("docs/concepts.md lists\n%q\nand the steps are\n%q", listed, names)
 	}
 }

@@ -28,7 +28,7 @@ func regoBlocks(t *testing.T, page string) []string {
 }
 
 func TestDocumentedExamplesLoad(t *testing.T) {
-	pages := []string{"../../README.md"}
+	var pages []string
 	if err := filepath.WalkDir("../../docs", func(path string, _ fs.DirEntry, err error) error {
 		if filepath.Ext(path) == ".md" {
 			pages = append(pages, path)

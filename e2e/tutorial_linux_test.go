@@ -1,4 +1,4 @@
-//go:build interop && unix
+//go:build interop
 
 package e2e
 
@@ -16,10 +16,18 @@ import (
 // came before. From the install on, a client stays connected to the wrapped entry.
 func TestTutorial(t *testing.T) {
 	t.Parallel()
+	if !isolate(t) {
+		return
+	}
 	page, err := os.ReadFile("../docs/tutorial.md")
 	check(t, err)
 	folder, bin, home := t.TempDir(), t.TempDir(), t.TempDir()
-	npx := fmt.Sprintf("#!/bin/sh\nexec node '%s' \"$3\"\n", npmServer(t, "server-filesystem").args[1])
+	script := npmServer(t, "server-filesystem").args[1]
+	npx := fmt.Sprintf("#!/bin/sh\nexec node '%s' \"$3\"\n", script)
+	// The real npx keeps the package in the server's own home.
+	packages, _, _ := strings.Cut(script, "node_modules")
+	grant := object{"mcphost": object{"sandbox": object{"mode": "off", "read": []string{packages}}}}
+	check(t, os.WriteFile(filepath.Join(home, "config.jsonc"), []byte(marshal(grant)), 0o600))
 	check(t, os.WriteFile(filepath.Join(bin, "npx"), []byte(npx), 0o700))
 	check(t, os.Symlink(binaries.plain, filepath.Join(bin, "mcphost")))
 	env := []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "MCPHOST_HOME=" + home}
@@ -46,7 +54,7 @@ func TestTutorial(t *testing.T) {
 			t.Fatalf("%s ended with %v:\n%s", block[2], err, output)
 		}
 		switch {
-		case strings.HasPrefix(block[2], "mcphost install"):
+		case client == nil && strings.HasPrefix(block[2], "mcphost install"):
 			client = negotiate(t, command{installedCommand(t, filepath.Join(folder, ".mcp.json")), env}, handshakeEra)
 			wantSame(t, "the list", readList(), "buy milk\n")
 		case strings.HasPrefix(block[2], "mv "):
@@ -54,7 +62,7 @@ func TestTutorial(t *testing.T) {
 			output = readList()
 		}
 	}
-	if !strings.Contains(output, "private") {
+	if !strings.Contains(output, "files, network") {
 		t.Errorf("the tutorial ended with %q", output)
 	}
 }
