@@ -101,8 +101,7 @@ func (f *Findings) addSharedInput(q query) *wire.Refusal {
 	if q.point == opa.Tool || !f.policies.Reads(q.point, "session") {
 		return nil
 	}
-	view := history.View{Calls: f.policies.Reads(q.point, "session", "calls"), Recent: f.policies.Reads(q.point, "session", "recent")}
-	view.MaxAge = f.policies.Horizon(q.point)
+	view := sessionView(f.policies, q.point)
 	if q.call != nil {
 		view.Current, view.Before = q.call.Call, f.from == wire.FromClient
 	}
@@ -112,6 +111,11 @@ func (f *Findings) addSharedInput(q query) *wire.Refusal {
 	}
 	q.input["session"] = h.Input(view)
 	return nil
+}
+
+// sessionView leaves out what no rule at p reads.
+func sessionView(policies *opa.Set, p opa.Point) history.View {
+	return history.View{Calls: policies.Reads(p, "session", "calls"), Recent: policies.Reads(p, "session", "recent"), MaxAge: policies.Horizon(p)}
 }
 
 // decideContent is decide for the packages that see secrets and can redact. The

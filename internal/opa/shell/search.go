@@ -29,9 +29,9 @@ var (
 	commandName = lazyregexp.ForNames(`(^|_)(commands?|cmds?|(command|cmd)_?(line|string|text)s?|argv|(shell|bash)_?(script|code))[_\d]*$`)
 	scriptName  = lazyregexp.ForNames(`^(script|code|program|executable|binary)$`)
 	typedName   = lazyregexp.ForNames(`^(input|stdin|text|keys|keystrokes|chars|data|line)$`)
-	shellName   = lazyregexp.New(`^(default_?)?shell(_?path)?$`)
+	shellName   = lazyregexp.ForNames(`^(default_?)?shell(_?path)?$`)
 	argsName    = lazyregexp.ForNames(`^((command|cmd)_?)?(args|arguments|argv)$`)
-	envName     = lazyregexp.New(`^(env|envs|environment|env_?vars)$`)
+	envName     = lazyregexp.ForNames(`^(env|envs|environment|env_?vars)$`)
 
 	shellTool = lazyregexp.ForNames(`_process(_|$)|(^|_)(shell|bash|zsh|sh|terminal|tmux|pty|tty|pane|ssh|stdin|commands?|cmd|spawn|send_(input|keys))(_|$)|^exec$`)
 	typesTool = lazyregexp.ForNames(`(^|_)(send|write|type|interact|tmux|pty)(_|$)`)
