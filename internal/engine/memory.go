@@ -3,6 +3,7 @@ package engine
 import (
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,13 +18,16 @@ const (
 	hugeMessage = 4 << 20
 	// reclaimAfter is how long another large message is waited for.
 	reclaimAfter = time.Second
+	// smallGarbage is about what a small message leaves behind.
+	smallGarbage = 16 << 10
 )
 
-// A reclaimer frees what large messages leave behind. On its own, Go would let the
+// A reclaimer frees what messages leave behind. On its own, Go would let the
 // heap grow to twice what one needs, and an idle process would keep that for minutes.
 type reclaimer struct {
 	collects bool         // see Options.OwnsProcess
 	largest  atomic.Int64 // message read since memory was last given back
+	credit   atomic.Int64 // how many more small messages may come before that is worth doing again
 
 	mu    sync.Mutex
 	timer *time.Timer
@@ -32,6 +36,10 @@ type reclaimer struct {
 // Read is told the size of each message that arrives.
 func (r *reclaimer) Read(size int) {
 	if size < largeMessage {
+		if r.collects && r.credit.Add(-1) < 0 { // as at the first, after all that the start has left
+			r.credit.Store(max(64, liveHeap()/2/smallGarbage))
+			r.giveBackLater()
+		}
 		return
 	}
 	// The spare buffer was too small for it, so its pieces are garbage of its own size.
@@ -40,6 +48,12 @@ func (r *reclaimer) Read(size int) {
 		r.largest.Store(int64(size))
 	}
 	r.giveBackLater()
+}
+
+func liveHeap() int64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
 }
 
 // Examined is told that size again after the guard, which may have outlasted the
