@@ -31,7 +31,7 @@ func TestReview(t *testing.T) {
 
 func TestDocsShowARealReview(t *testing.T) {
 	got := Review([]byte(`{"edits":[{"oldText":"Buy milk\nCall Ada","newText":"Buy milk\nCall Grace"}],"path":"notes.txt"}`), 1000)
-	if !strings.Contains(sample(t, "../../../docs/guides/approvals.md"), got) {
+	if !strings.Contains(sample(t, "../../../docs/reference/approval.md"), got) {
 		t.Errorf("the docs lack:\n%s", got)
 	}
 }
