@@ -64,11 +64,10 @@ func (b *bench) fleetMember() error {
 }
 
 func (b *bench) reportFleet(title string, all []*series) {
-	const noise = 5 // percent
-	b.report.addOurs(title+", with a local policy", duration(all[0].median()), verdict{})
-	b.report.addOurs("The same: with a bundle by URL, and decision logs", duration(all[1].median()), slowerThan(all[0], all[1], 0))
-	b.report.addOurs("The same: their service never answers", duration(all[2].median()), slowerThan(all[1], all[2], noise))
-	b.report.addOurs("The same: their service is down", duration(all[3].median()), slowerThan(all[1], all[3], noise))
+	b.report.addOurs(title+", with a local policy", duration(all[0].median()), "")
+	b.report.addOurs("The same: with a bundle by URL, and decision logs", duration(all[1].median()), slowerThan(all[0], all[1]))
+	b.report.addOurs("The same: their service never answers", duration(all[2].median()), slowerThan(all[1], all[2]))
+	b.report.addOurs("The same: their service is down", duration(all[3].median()), slowerThan(all[1], all[3]))
 }
 
 func (b *bench) buildBundle() error {

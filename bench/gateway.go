@@ -76,7 +76,7 @@ func (b *bench) measureGateways(programs string, out io.Writer) error {
 			return fmt.Errorf("%s: %w\n%s", g.name, err, &g.stderr)
 		}
 	}
-	if err := errors.Join(b.timeGateways(all, "Small call", "small", 3.5), b.timeGateways(all, "1 MiB result", "1MiB", 2.5), b.floodGateways(all)); err != nil {
+	if err := errors.Join(b.timeGateways(all, "Small call", "small"), b.timeGateways(all, "1 MiB result", "1MiB"), b.floodGateways(all)); err != nil {
 		return err
 	}
 	return b.report.print(out)
@@ -165,7 +165,7 @@ func (g *gateway) call(reply *bytes.Buffer, tool string) error {
 	return err
 }
 
-func (b *bench) timeGateways(all []*gateway, title, tool string, target float64) error {
+func (b *bench) timeGateways(all []*gateway, title, tool string) error {
 	taken := make([][]time.Duration, len(all))
 	var reply bytes.Buffer
 	err := b.inTurns(len(all), func(i int) error {
@@ -187,13 +187,13 @@ func (b *bench) timeGateways(all []*gateway, title, tool string, target float64)
 		slices.Sort(one)
 		cells, medians = append(cells, duration(quantile(one, 0.5))), append(medians, float64(quantile(one, 0.5)))
 	}
-	b.report.add(title, cells, times(medians[served]/medians[httpFloor], target, "the floor"))
+	b.report.add(title, cells, times(medians[served]/medians[httpFloor], "the floor"))
 	b.report.add("The same, against the faster peer", make([]string, len(all)), ahead(min(medians[supergateway], medians[mcpProxy])/medians[served]))
 	return nil
 }
 
-func ahead(ratio float64) verdict {
-	return verdict{fmt.Sprintf("%.1f× as fast", ratio), "3×", ratio >= 3}
+func ahead(ratio float64) string {
+	return times(ratio, "as fast")
 }
 
 func (b *bench) floodGateways(all []*gateway) error {

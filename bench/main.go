@@ -20,12 +20,15 @@ type row struct {
 }
 
 var rows = []row{
-	{"small", (*bench).smallCall},
-	{"64KiB", func(b *bench) error { return b.textResult("64KiB", 7) }},
-	{"1MiB", func(b *bench) error { return b.textResult("1MiB", 8) }},
-	{"10MiB", (*bench).scaling},
-	{"values", (*bench).smallValues},
+	{"small", underOneRule("Small call", "small")},
 	{"rules", (*bench).fifteenRules},
+	{"paths", (*bench).pathPolicies},
+	{"64KiB", underOneRule("64 KiB of source code", "64KiB")},
+	{"1MiB", underOneRule("1 MiB of source code", "1MiB")},
+	{"prose", underOneRule("1 MiB of prose", "prose")},
+	{"log", underOneRule("1 MiB of a web server's log", "log")},
+	{"10MiB", (*bench).scaling},
+	{"values", underOneRule("4 MiB of small values", "values")},
 	{"unread", (*bench).unreadResult},
 	{"parallel", (*bench).throughput},
 	{"observed", func(b *bench) error { return errors.Join(b.observedCall(), b.fleetMember()) }},

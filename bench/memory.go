@@ -34,22 +34,23 @@ func (b *bench) idleMemory() error {
 	if err := checkProcfs(); err != nil {
 		return err
 	}
-	cells := []string{direct: ""}
-	var v verdict
-	for i, contender := range b.lineup("one-rule")[floor:] {
+	busy, resting, shared := []string{direct: ""}, []string{direct: ""}, []string{direct: ""}
+	for _, contender := range b.lineup("one-rule")[floor:] {
 		c, err := b.warmUp(contender)
 		if err != nil {
 			return err
 		}
-		used := treePSS(c.cmd.Process.Pid, b.path("server"))
-		if cells = append(cells, mebibytes(used)); floor+i == ours {
-			v = verdict{mebibytes(used), "25 MiB", used <= 25<<20}
-		}
+		used := func(field string) string { return mebibytes(treeBytes(c.cmd.Process.Pid, field, b.path("server"))) }
+		busy = append(busy, used("Anonymous"))
+		time.Sleep(b.duration / 4)
+		resting, shared = append(resting, used("Anonymous")), append(shared, used("Pss"))
 		if err := b.hangUp(); err != nil {
 			return err
 		}
 	}
-	b.report.add("Memory (PSS) after small calls, keeper included", cells, v)
+	b.report.add("Private memory during small calls, keeper included", busy, "")
+	b.report.add(fmt.Sprintf("The same, %v after the last", b.duration/4), resting, "")
+	b.report.add("The same, with the pages of the executable (PSS)", shared, "")
 	return nil
 }
 
@@ -63,7 +64,7 @@ func (b *bench) peakMemory() error {
 	const tool = "10MiB"
 	size := len(b.results[tool])
 	peaks, remains := []string{direct: ""}, []string{direct: ""}
-	var peakVerdict, remainsVerdict verdict
+	var remark string
 	for i, contender := range b.lineup("one-rule")[floor:] {
 		c, err := b.warmUp(contender)
 		if err != nil {
@@ -82,14 +83,13 @@ func (b *bench) peakMemory() error {
 		left := procBytes(pid, "status", "VmRSS") - idle
 		peaks, remains = append(peaks, mebibytes(peak)), append(remains, mebibytes(left))
 		if floor+i == ours {
-			peakVerdict = times(float64(peak)/float64(size), 4, "the message")
-			remainsVerdict = times(float64(left)/float64(size), 0.5, "the message")
+			remark = times(float64(peak)/float64(size), "the message")
 		}
 		if err := b.hangUp(); err != nil {
 			return err
 		}
 	}
-	b.report.add("Peak memory above idle, 10 MiB results in a row", peaks, peakVerdict)
-	b.report.add(fmt.Sprintf("What remains of it after %v", b.duration/2), remains, remainsVerdict)
+	b.report.add("Peak memory above idle, 10 MiB results in a row", peaks, remark)
+	b.report.add(fmt.Sprintf("What remains of it after %v", b.duration/2), remains, "")
 	return nil
 }

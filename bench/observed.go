@@ -19,14 +19,11 @@ func (b *bench) observedCall() error {
 	dead := httptest.NewServer(nil)
 	dead.Close()
 
-	variants := []struct {
-		title, flag string
-		target      float64 // in percent
-	}{
-		{"Small call, traced", "--otlp=" + working.URL, 15},
-		{"The same: the collector never answers", "--otlp=" + silent.URL, 15},
-		{"The same: the collector is down", "--otlp=" + dead.URL, 15},
-		{"Small call, with 15 rules in shadow", "--shadow=" + b.path("policies/fifteen-rules.rego"), 0},
+	variants := []struct{ title, flag string }{
+		{"Small call, traced", "--otlp=" + working.URL},
+		{"The same: the collector never answers", "--otlp=" + silent.URL},
+		{"The same: the collector is down", "--otlp=" + dead.URL},
+		{"Small call, with 15 rules in shadow", "--shadow=" + b.path("policies/fifteen-rules.rego")},
 	}
 	plain := b.lineup("one-rule")[ours]
 	contenders := []contender{plain}
@@ -39,19 +36,13 @@ func (b *bench) observedCall() error {
 	if err != nil {
 		return err
 	}
-	b.report.addOurs("Small call, not observed", duration(all[0].median()), verdict{})
+	b.report.addOurs("Small call, not observed", duration(all[0].median()), "")
 	for i, v := range variants {
-		b.report.addOurs(v.title, duration(all[i+1].median()), slowerThan(all[0], all[i+1], v.target))
+		b.report.addOurs(v.title, duration(all[i+1].median()), slowerThan(all[0], all[i+1]))
 	}
 	return b.hangUp() // while the collectors are still there
 }
 
-// slowerThan compares two medians. The target is in percent, and zero for none.
-func slowerThan(base, s *series, target float64) verdict {
-	added := 100 * (float64(s.median())/float64(base.median()) - 1)
-	result := verdict{figure: fmt.Sprintf("%+.0f%%", added)}
-	if target > 0 {
-		result.target, result.met = fmt.Sprintf("+%g%%", target), added <= target
-	}
-	return result
+func slowerThan(base, s *series) string {
+	return fmt.Sprintf("%+.0f%%", 100*(float64(s.median())/float64(base.median())-1))
 }

@@ -30,16 +30,16 @@ func threadFields(pid int, file string) [][]string {
 	return all
 }
 
-// treePSS sums the memory of a process and its descendants, but for the server.
-func treePSS(pid int, server string) int {
+// treeBytes sums one kind of memory over a process and its descendants, but for the server.
+func treeBytes(pid int, field, server string) int {
 	if exe, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid)); filepath.Base(exe) == filepath.Base(server) {
 		return 0
 	}
-	sum := procBytes(pid, "smaps_rollup", "Pss")
+	sum := procBytes(pid, "smaps_rollup", field)
 	for _, children := range threadFields(pid, "children") {
 		for _, child := range children {
 			id, _ := strconv.Atoi(child)
-			sum += treePSS(id, server)
+			sum += treeBytes(id, field, server)
 		}
 	}
 	return sum

@@ -15,31 +15,20 @@ type report struct {
 	medians, p99, cpu [][]string
 }
 
-// A verdict sets mcphost's figure against its target, if it has one.
-type verdict struct {
-	figure, target string
-	met            bool
+func times(ratio float64, of string) string { return fmt.Sprintf("%.1f× %s", ratio, of) }
+
+// add makes a line of the first table. The remark puts mcphost's figure in proportion.
+func (r *report) add(title string, cells []string, remark string) {
+	r.medians = append(r.medians, slices.Concat([]string{title}, cells, []string{remark}))
 }
 
-func times(ratio, target float64, of string) verdict {
-	return verdict{fmt.Sprintf("%.1f× %s", ratio, of), fmt.Sprintf("%g×", target), ratio <= target}
-}
-
-func (r *report) add(title string, cells []string, v verdict) {
-	met := ""
-	if v.target != "" {
-		met = map[bool]string{true: "yes", false: "NO"}[v.met]
-	}
-	r.medians = append(r.medians, slices.Concat([]string{title}, cells, []string{v.figure, v.target, met}))
-}
-
-func (r *report) addOurs(title, cell string, v verdict) {
+func (r *report) addOurs(title, cell, remark string) {
 	cells := make([]string, len(r.columns))
 	cells[ours] = cell
-	r.add(title, cells, v)
+	r.add(title, cells, remark)
 }
 
-func (r *report) addCalls(title string, all []*series, v verdict) {
+func (r *report) addCalls(title string, all []*series, remark string) {
 	var medians []string
 	p99, cpu := []string{title}, []string{title}
 	for _, s := range all {
@@ -47,7 +36,7 @@ func (r *report) addCalls(title string, all []*series, v verdict) {
 		p99 = append(p99, duration(quantile(s.times, 0.99)))
 		cpu = append(cpu, duration(s.cpu/time.Duration(len(s.times))))
 	}
-	r.add(title, medians, v)
+	r.add(title, medians, remark)
 	r.p99 = append(r.p99, append(p99, fmt.Sprint(len(all[ours].times))))
 	if cpu[1+direct] = ""; all[ours].cpu > 0 {
 		r.cpu = append(r.cpu, cpu)
@@ -66,7 +55,7 @@ func (r *report) print(out io.Writer) error {
 		}
 		fmt.Fprintln(w)
 	}
-	table("Median", r.medians, "That is", "Target", "Met")
+	table("Median", r.medians, "That is")
 	table("99th percentile", r.p99, "Samples of mcphost")
 	table("Mean CPU time of the relay", r.cpu)
 	return w.Flush()

@@ -16,43 +16,62 @@ import (
 	"github.com/mcphost/mcphost/internal/mcptest"
 )
 
-var (
-	textSizes  = map[string]int{"64KiB": 64 << 10, "1MiB": 1 << 20, "10MiB": 10 << 20}
-	plantedKey = mcptest.Token(1)
-)
+var plantedKey = mcptest.Token(1)
 
 // makeResults returns the result of each tool.
 func makeResults() (map[string][]byte, error) {
-	source, err := httpSource()
-	if err != nil {
+	source, sourceErr := fromGoRoot("net/http/*.go")
+	prose, proseErr := fromGoRoot("cmd/compile/*.md")
+	if err := errors.Join(sourceErr, proseErr); err != nil {
 		return nil, err
 	}
-	results := map[string][]byte{"small": textResult(source[:40]), "values": tableResult(4 << 20)}
-	for tool, size := range textSizes {
-		planted := "// " + plantedKey + "\n"
-		text := strings.Repeat(source, size/len(source)+1)[:size-len(planted)]
-		middle := strings.LastIndexByte(text[:size/2], '\n') + 1
-		results[tool] = textResult(text[:middle] + planted + text[middle:])
-	}
-	return results, nil
+	return map[string][]byte{
+		"small":  textResult(source[:40]),
+		"64KiB":  withKey(source, 64<<10),
+		"1MiB":   withKey(source, 1<<20),
+		"10MiB":  withKey(source, 10<<20),
+		"prose":  withKey(prose, 1<<20),
+		"log":    withKey(accessLog(10_000), 1<<20),
+		"values": tableResult(4 << 20),
+	}, nil
 }
 
-func httpSource() (string, error) {
+// withKey repeats a text up to a size, and plants a key in the middle.
+func withKey(text string, size int) []byte {
+	planted := "// " + plantedKey + "\n"
+	text = strings.Repeat(text, size/len(text)+1)[:size-len(planted)]
+	middle := strings.LastIndexByte(text[:size/2], '\n') + 1
+	return textResult(text[:middle] + planted + text[middle:])
+}
+
+// fromGoRoot joins the files of Go's own source that match a pattern, but for tests.
+func fromGoRoot(pattern string) (string, error) {
 	root, err := exec.Command("go", "env", "GOROOT").Output()
 	if err != nil {
 		return "", err
 	}
-	dir := filepath.Join(string(bytes.TrimSpace(root)), "src", "net", "http")
-	files, err := os.ReadDir(dir)
-	var source []byte
-	for _, file := range files {
-		if name := file.Name(); err == nil && strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") {
+	files, err := filepath.Glob(filepath.Join(string(bytes.TrimSpace(root)), "src", pattern))
+	var all []byte
+	for _, name := range files {
+		if err == nil && !strings.HasSuffix(name, "_test.go") {
 			var text []byte
-			text, err = os.ReadFile(filepath.Join(dir, name))
-			source = append(source, text...)
+			text, err = os.ReadFile(name)
+			all = append(all, text...)
 		}
 	}
-	return string(source), err
+	if err == nil && all == nil {
+		err = fmt.Errorf("this installation of Go has no src/%s", pattern)
+	}
+	return string(all), err
+}
+
+func accessLog(lines int) string {
+	var log strings.Builder
+	for i := range lines {
+		fmt.Fprintf(&log, `192.0.2.%d - - [12/Mar/2026:10:%02d:%02d +0000] "GET /api/items/%d?page=%d HTTP/1.1" 200 %d "https://example.com/" request_id=%s`+"\n",
+			i%250, i/60%60, i%60, i*7, i%9, 500+i%4000, mcptest.Random(uint64(i), 16))
+	}
+	return log.String()
 }
 
 func textResult(text string) []byte {

@@ -37,8 +37,8 @@ func (b *bench) confinedCall(plain contender) error {
 	if err != nil {
 		return err
 	}
-	b.report.addOurs("Small call, not confined", duration(calls[0].median()), verdict{})
-	b.report.addOurs("The same in the sandbox", duration(calls[1].median()), slowerThan(calls[0], calls[1], 5))
+	b.report.addOurs("Small call, not confined", duration(calls[0].median()), "")
+	b.report.addOurs("The same in the sandbox", duration(calls[1].median()), slowerThan(calls[0], calls[1]))
 	return nil
 }
 
@@ -55,7 +55,7 @@ func (b *bench) confinedConnection(plain contender) error {
 	if err != nil {
 		return err
 	}
-	b.addCost("Small call that makes a connection", calls[0].median(), calls[1].median(), time.Millisecond)
+	b.addCost("Small call that makes a connection", calls[0].median(), calls[1].median())
 	return nil
 }
 
@@ -83,19 +83,16 @@ func (b *bench) confinedStart(plain contender) error {
 	if err != nil {
 		return err
 	}
-	b.addCost("CPU time of a start and an end", cpu[0], cpu[1], 10*time.Millisecond)
+	b.addCost("CPU time of a start and an end", cpu[0], cpu[1])
 	if len(cpu) > 2 {
-		b.report.addOurs("The same under sandbox-runtime, without mcphost", duration(cpu[3]), verdict{figure: "+" + duration(cpu[3]-cpu[2])})
+		b.report.addOurs("The same under sandbox-runtime, without mcphost", duration(cpu[3]), "+"+duration(cpu[3]-cpu[2]))
 	}
 	return nil
 }
 
-func (b *bench) addCost(title string, plain, confined, target time.Duration) {
-	added := confined - plain
-	b.report.addOurs(title+", not confined", duration(plain), verdict{})
-	b.report.addOurs("The same in the sandbox", duration(confined), verdict{
-		fmt.Sprintf("%+.2f ms", added.Seconds()*1000), fmt.Sprintf("+%d ms", target.Milliseconds()), added <= target,
-	})
+func (b *bench) addCost(title string, plain, confined time.Duration) {
+	b.report.addOurs(title+", not confined", duration(plain), "")
+	b.report.addOurs("The same in the sandbox", duration(confined), fmt.Sprintf("%+.2f ms", (confined-plain).Seconds()*1000))
 }
 
 // cpuOfStarts returns the median CPU time of each contender with all that it has waited for,

@@ -1,37 +1,41 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 )
 
-func (b *bench) smallCall() error {
-	all, err := b.timeCalls(b.lineup("one-rule"), "small")
+// compare times one tool's calls with every contender.
+func (b *bench) compare(title string, contenders []contender, tool string) error {
+	all, err := b.timeCalls(contenders, tool)
 	if err == nil {
-		b.report.addCalls("Small call", all, overFloor(all, 3))
+		b.report.addCalls(title, all, overFloor(all))
 	}
-	return err
+	return errors.Join(err, b.hangUp())
+}
+
+func overFloor(all []*series) string {
+	return times(float64(all[ours].median())/float64(all[floor].median()), "the floor")
+}
+
+// underOneRule is the row for one tool.
+func underOneRule(title, tool string) func(*bench) error {
+	return func(b *bench) error { return b.compare(title, b.lineup("one-rule"), tool) }
 }
 
 func (b *bench) fifteenRules() error {
-	all, err := b.timeCalls(b.lineup("fifteen-rules"), "small")
-	if err == nil {
-		b.report.addCalls("Small call, 15 rules", all, overFloor(all, 6))
-	}
-	return err
+	return b.compare("Small call, 15 rules", b.lineup("fifteen-rules"), "small")
 }
 
-func (b *bench) textResult(tool string, target float64) error {
-	all, err := b.timeCalls(b.lineup("one-rule"), tool)
-	if err == nil {
-		b.report.addCalls(tool[:len(tool)-3]+" "+tool[len(tool)-3:]+" result", all, overFloor(all, target))
+func (b *bench) pathPolicies() error {
+	all := b.lineup()
+	for i := ours; i < len(all); i++ {
+		all[i].command = slices.Insert(all[i].command, 1,
+			"--policy=builtin:confine-paths", "--policy=builtin:protect-secret-files", `--set=writable_paths=["/srv/project"]`)
 	}
-	return err
-}
-
-func overFloor(all []*series, target float64) verdict {
-	return times(float64(all[ours].median())/float64(all[floor].median()), target, "the floor")
+	return b.compare("Small call, `confine-paths` and `protect-secret-files`", all, "small")
 }
 
 // scaling times 1 MiB again, so that both sizes meet the same noise.
@@ -39,16 +43,7 @@ func (b *bench) scaling() error {
 	all, err := b.timeCalls(b.lineup("one-rule"), "10MiB", "1MiB")
 	if err == nil {
 		large, small := all[:len(all)/2], all[len(all)/2:]
-		b.report.addCalls("10 MiB result", large, times(float64(large[ours].median())/float64(small[ours].median()), 12, "our 1 MiB"))
-	}
-	return err
-}
-
-func (b *bench) smallValues() error {
-	all, err := b.timeCalls(b.lineup("one-rule"), "values")
-	if err == nil {
-		speed := float64(len(b.results["values"])) / 1e6 / all[ours].median().Seconds()
-		b.report.addCalls("4 MiB of small values", all, verdict{figure: fmt.Sprintf("%.0f MB/s", speed)})
+		b.report.addCalls("10 MiB of source code", large, times(float64(large[ours].median())/float64(small[ours].median()), "our 1 MiB"))
 	}
 	return err
 }
@@ -62,8 +57,8 @@ func (b *bench) unreadResult() error {
 	tiny, large := all[1].median()-all[0].median(), all[3].median()-all[2].median()
 	// The second is a small difference of large times, so it is only known to within their spread.
 	spread := (quantile(all[2].times, 0.75) - quantile(all[2].times, 0.25)) / 2
-	b.report.addOurs("Added by a result policy on `input.tool`: tiny result", duration(tiny), verdict{})
-	b.report.addOurs("The same: 4 MiB of small values", duration(large), verdict{"± " + duration(spread), "the same", large <= tiny+spread})
+	b.report.addOurs("Added by a result policy on `input.tool`: tiny result", duration(tiny), "")
+	b.report.addOurs("The same: 4 MiB of small values", duration(large), "± "+duration(spread))
 	return nil
 }
 
@@ -80,18 +75,19 @@ func (b *bench) throughput() error {
 		spent[i] += time.Since(began)
 		return err
 	})
+	rate := func(i int) float64 { return float64(calls[i]) / spent[i].Seconds() }
 	var cells []string
 	for i := range all {
-		cells = append(cells, fmt.Sprintf("%.0f", float64(calls[i])/spent[i].Seconds()))
+		cells = append(cells, fmt.Sprintf("%.0f", rate(i)))
 	}
-	b.report.add("Small calls a second, 64 in flight", cells, verdict{})
+	b.report.add("Small calls a second, 64 in flight", cells, fmt.Sprintf("%.2f× the floor", rate(ours)/rate(floor)))
 	return err
 }
 
 func (b *bench) startUp() error {
 	all, err := b.timeStarts(b.lineup("one-rule"))
 	if err == nil {
-		b.report.addCalls("Start to the `initialize` reply", all, overFloor(all, 4))
+		b.report.addCalls("Start to the `initialize` reply", all, overFloor(all))
 	}
 	return err
 }

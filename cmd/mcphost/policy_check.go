@@ -19,7 +19,7 @@ import (
 
 func policyCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check --policy SOURCE [" + strings.Trim(serverForms, "{}") + "]",
+		Use:   "check --policy SOURCE [flags] [" + serverForms + "]",
 		Short: "Load policies, and compare them with a server's tools",
 		Long: `Load the policies and report every problem. Given a server, also list its tools,
 report the names, values and types that rules expect and the server does not have,
