@@ -48,6 +48,7 @@ var formatless = []string{
 	"cmd/mcphost", "cmd/mcphost/internal/install", "cmd/mcphost/internal/fetch", "cmd/mcphost/internal/scaffold", // the user's own files
 	"plugins/internal/cache", "plugins/internal/sandbox", // compiled code, keyed by what compiled it
 	"proctree", "proctree/internal/keeper", // scripts and /proc
+	"internal/transport/sandbox", "internal/transport/sandbox/internal/helper", // decoys and /proc
 	"internal/transport/sandbox/egress", // certificates for one run
 }
 
