@@ -160,9 +160,40 @@ func TestServeLeavesNothingBehind(t *testing.T) {
 	check(t, e.cmd.Process.Signal(syscall.SIGQUIT)) // which has Go print every goroutine
 	e.wantStatus(2)
 	e.awaitLog("serve.(*table).expire")
-	for _, frame := range []string{"/internal/relay.", "serve.(*session)", "serve.(*table).run", "/internal/transport/local."} {
+	for _, frame := range []string{"/internal/relay.", "serve.(*session)", "serve.(*table).run", "/internal/transport/local.", "/internal/guard.", "net/http.(*conn).serve"} {
 		if count := e.log.count(frame); count > 0 {
 			t.Errorf("%d frames of %s are left", count, frame)
 		}
 	}
+}
+
+func TestServeStopsTheServersOfACallerWithoutAKey(t *testing.T) {
+	t.Parallel()
+	e := serveDesk(t)
+	first := e.newKey("alice")
+	alice, bob := e.as(e.newKey("alice"), handshakeEra), e.newKey("bob")
+	alices := alice.pid()
+	e.as(bob, handshakeEra).hold(newGate(t, "never")).Body.Close() // which runs on
+	e.as(bob, statelessEra).pid()
+
+	file := filepath.Join(e.home, "state", "serve", "keys.json")
+	text, err := os.ReadFile(file)
+	check(t, err)
+	kept := strings.TrimSuffix(strings.Split(string(text), "\n")[2], ",") // alice's second key
+	check(t, os.WriteFile(file, []byte(`{"version": 1, "keys": [`+kept+"]}"), 0o600))
+	eventually(t, "bob's servers to stop", func() bool { return len(childrenOf(t, e.cmd.Process.Pid)) == 1 })
+	e.stranger(first, statelessEra).call("pid", "").want(http.StatusUnauthorized)
+	wantSame(t, "alice's process", alice.pid(), alices)
+}
+
+func TestServeForcesNoCollection(t *testing.T) {
+	t.Parallel()
+	host := hosted(role("desk", filepath.Join(t.TempDir(), "journal")))
+	host.args[0], host.env = binaries.plain, []string{"GODEBUG=gctrace=1"}
+	e := startEndpoint(t, host)
+	e.as(e.key, statelessEra).call("large", "").want(http.StatusOK, "large text")
+	check(t, e.cmd.Process.Signal(syscall.SIGTERM))
+	e.wantStatus(0)
+	e.awaitLog("gc 1 @")
+	wantSame(t, "the forced collections", fmt.Sprint(e.log.count("(forced)")), "0")
 }

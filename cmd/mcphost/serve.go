@@ -89,6 +89,7 @@ func runEndpoint(cmd *cobra.Command, l launch) error {
 	}
 	defer server.Close()
 	l.plan.Serve.URL = server.URL()
+	l.OwnsProcess = false // a collection forced by one caller's large result would slow all the others
 	e, err := engine.Open(cmd.Context(), l.plan, l.Options)
 	if err != nil {
 		return err
@@ -104,7 +105,7 @@ func runEndpoint(cmd *cobra.Command, l launch) error {
 		}
 	}
 
-	announceEndpoint(e, server)
+	announceEndpoint(e, server, l.plan.Serve.NoAuth)
 	if err := printClientEntry(cmd.OutOrStdout(), server, l.plan); err != nil {
 		return err
 	}
@@ -129,9 +130,12 @@ func basePaths(endpoint string) []string {
 	return slices.Compact([]string{strings.TrimRight(u.EscapedPath(), "/"), "/mcp"})
 }
 
-func announceEndpoint(e *engine.Engine, server *serve.Server) {
+func announceEndpoint(e *engine.Engine, server *serve.Server, noAuth bool) {
 	notice := "serving " + server.URL() + ", listening on " + server.Address()
-	if server.OwnKey() != "" {
+	switch {
+	case noAuth:
+		notice += "; every program and user on this machine may call, without a key"
+	case server.OwnKey() != "":
 		notice += "; this entry for a client has your key, and mcphost serve --new-key NAME makes others"
 	}
 	e.Log().Info(notice)

@@ -147,6 +147,9 @@ func AddKey(c config.Serve, k Key, log *slog.Logger) (secret string, err error) 
 	if err != nil {
 		return "", err
 	}
+	if k.ID == ownKeyID && c.Keys == "" {
+		log.Warn(fmt.Sprintf("%q is also the caller of the generated key, so both keys share processes and history; give another person another name", k.ID))
+	}
 	for _, other := range keys {
 		if other.ID == k.ID {
 			log.Warn(fmt.Sprintf("%q already has a key, and both now stand for the same caller; to retire the older one, remove its line from %s", k.ID, path))

@@ -22,6 +22,7 @@ type keyring struct {
 	path    string
 	own     map[digest]Key // the generated key, if there is one
 	current atomic.Pointer[map[digest]*identity]
+	holders atomic.Pointer[map[owner]bool] // the callers who have one of those
 
 	mu     sync.Mutex // held while loading
 	watch  watch
@@ -63,7 +64,7 @@ func (k *keyring) load() error {
 
 // replace puts keys in force, and revokes those that are gone or have changed.
 func (k *keyring) replace(keys map[digest]Key) {
-	before, next := *k.current.Load(), map[digest]*identity{}
+	before, next, holders := *k.current.Load(), map[digest]*identity{}, map[owner]bool{}
 	for _, set := range []map[digest]Key{k.own, keys} {
 		for sum, key := range set {
 			caller := wire.Caller{Subject: key.ID, Method: byKey, Groups: key.Groups, Scopes: key.Scopes}
@@ -72,9 +73,11 @@ func (k *keyring) replace(keys map[digest]Key) {
 				_, generated := k.own[sum]
 				next[sum] = &identity{caller: caller, revoked: make(chan struct{}), operator: generated}
 			}
+			holders[next[sum].owner()] = true
 		}
 	}
 	k.loaded = keys
+	k.holders.Store(&holders) // first, or a new caller's session could be ended
 	k.current.Store(&next)
 	for sum, who := range before {
 		if next[sum] != who {
@@ -82,6 +85,9 @@ func (k *keyring) replace(keys map[digest]Key) {
 		}
 	}
 }
+
+// shutOut reports whether a caller came by a key, and has none any more.
+func (k *keyring) shutOut(o owner) bool { return o.issuer == "" && !(*k.holders.Load())[o] }
 
 func (k *keyring) poll(log *slog.Logger) {
 	k.mu.Lock()

@@ -215,6 +215,7 @@ func (s *Server) watchFiles(ctx context.Context) {
 		}
 		if s.keys != nil {
 			s.keys.poll(s.options.Log)
+			s.sessions.endThoseOf(s.keys.shutOut)
 		}
 		if s.cert != nil {
 			s.cert.poll(s.options.Log)

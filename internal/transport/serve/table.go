@@ -191,6 +191,26 @@ func (t *table) remove(s *session) {
 	s.cancel()
 }
 
+// endThoseOf ends the sessions of some callers, except those that are still writing a response.
+func (t *table) endThoseOf(chosen func(owner) bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	accounts := map[*account]bool{}
+	for o, a := range t.accounts {
+		if a.sessions > 0 && chosen(o) {
+			accounts[a] = true
+		}
+	}
+	if len(accounts) == 0 {
+		return
+	}
+	for s := range t.all {
+		if accounts[s.account] && s.use().visitors == 0 {
+			t.remove(s)
+		}
+	}
+}
+
 // expire ends the sessions whose clients have gone without a word, until ctx ends.
 func (t *table) expire(ctx context.Context) {
 	life, interval := time.Duration(0), accountLife
