@@ -105,13 +105,6 @@ func TestAttemptsToLoosenManagedPoliciesFail(t *testing.T) {
 	system.output([]string{"MCPHOST_HOME=" + home}, "call", "delete_note", kept, "--audit=off", "--", binaries.plain, "demo-server")
 	wantContains(t, "the log", inHome(t, home, "audit", "show"), "this note is kept")
 	wantContains(t, "the status", system.output(nil, "status"), "from /etc/mcphost/managed.jsonc, and you cannot loosen them:\n  For all servers:\n    policies: [\"notes.rego\"]")
-
-	// This /etc has no passwd, so Go takes the user's name from the environment.
-	system.write("caller.rego", "package mcphost.call\nallow if input.caller.id == \"boss\"")
-	system.write("managed.jsonc", `{"mcphost": {"policies": ["caller.rego"]}}`)
-	if out := system.output([]string{"USER=boss", "HOME=" + home}, "call", "list_notes", "--", binaries.plain, "demo-server"); strings.Contains(out, "groceries") {
-		t.Errorf("USER has chosen the caller:\n%s", out)
-	}
 }
 
 func TestManagedRulesHoldUnderServe(t *testing.T) {

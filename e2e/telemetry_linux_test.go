@@ -115,9 +115,11 @@ func (c collected) children(parent string) []otlpSpan {
 	return slices.DeleteFunc(slices.Clone(c.spans), func(s otlpSpan) bool { return s.ParentSpanID != parent })
 }
 
+const clientsTrace = "4bf92f3577b34da6a3ce929d0e0e4736"
+
 // wantChain checks that each span is the only child of the one before, and the last has none.
 // Each is given as its kind and some of its attributes.
-func (c collected) wantChain(trace, parent, name string, chain ...string) {
+func (c collected) wantChain(parent, name string, chain ...string) {
 	c.t.Helper()
 	for _, want := range chain {
 		kind, attributes, _ := strings.Cut(want, " ")
@@ -127,7 +129,7 @@ func (c collected) wantChain(trace, parent, name string, chain ...string) {
 		}
 		s := children[0]
 		failed := strings.Contains(attributes, "error.type")
-		if s.TraceID != trace || s.Name != name || s.Kind != map[string]int{"server": 2, "client": 3}[kind] || !s.Attributes.has(attributes) ||
+		if s.TraceID != clientsTrace || s.Name != name || s.Kind != map[string]int{"server": 2, "client": 3}[kind] || !s.Attributes.has(attributes) ||
 			(s.Status.Code == 2) != failed || s.EndTimeUnixNano < s.StartTimeUnixNano {
 			c.t.Errorf("want %s as %s, got %+v", name, want, s)
 		}
@@ -205,9 +207,8 @@ func TestCollectorTakesSpansAndMetrics(t *testing.T) {
 	}, handshakeEra)
 	_, err := c.ListTools(patiently(t), nil)
 	check(t, err)
-	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
 	call := func(parent, tool, note string) {
-		meta := mcp.Meta{"traceparent": "00-" + trace + "-" + parent + "-01"}
+		meta := mcp.Meta{"traceparent": "00-" + clientsTrace + "-" + parent + "-01"}
 		_, _ = c.CallTool(patiently(t), &mcp.CallToolParams{Meta: meta, Name: tool, Arguments: object{"name": note}}) // the spans say how it went
 	}
 	const read, failed, refused, unlisted = "1111111111111111", "2222222222222222", "3333333333333333", "4444444444444444"
@@ -220,14 +221,14 @@ func TestCollectorTakesSpansAndMetrics(t *testing.T) {
 	await(t, "the gateway's end", func() struct{} { return <-gateway.exited })
 
 	all := stop()
-	all.wantChain(trace, read, "tools/call read_note",
+	all.wantChain(read, "tools/call read_note",
 		"server mcphost.server=laptop network.transport=pipe mcphost.verdict=allowed gen_ai.tool.name=read_note gen_ai.operation.name=execute_tool mcp.protocol.version="+string(handshakeEra),
 		"client mcphost.server=laptop network.transport=tcp network.protocol.name=http server.address=127.0.0.1",
 		"server mcphost.server=gateway network.protocol.name=http mcp.method.name=tools/call",
 		"client mcphost.server=gateway network.transport=pipe")
-	all.wantChain(trace, failed, "tools/call read_note", "server error.type=tool_error", "client error.type=tool_error", "server error.type=tool_error", "client error.type=tool_error")
-	all.wantChain(trace, refused, "tools/call delete_note", "server error.type=denied mcphost.verdict=refused")
-	all.wantChain(trace, unlisted, "tools/call", "server rpc.response.status_code=-32602", "client error.type=-32602", "server rpc.response.status_code=-32602", "client error.type=-32602")
+	all.wantChain(failed, "tools/call read_note", "server error.type=tool_error", "client error.type=tool_error", "server error.type=tool_error", "client error.type=tool_error")
+	all.wantChain(refused, "tools/call delete_note", "server error.type=denied mcphost.verdict=refused")
+	all.wantChain(unlisted, "tools/call", "server rpc.response.status_code=-32602", "client error.type=-32602", "server rpc.response.status_code=-32602", "client error.type=-32602")
 
 	all.wantPoint("mcp.server.operation.duration", "mcphost.server=laptop gen_ai.tool.name=delete_note error.type=denied", "1")
 	all.wantPoint("mcp.client.operation.duration", "mcphost.server=gateway gen_ai.tool.name=read_note error.type=tool_error", "1")

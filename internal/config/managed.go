@@ -121,10 +121,10 @@ func errWritable(file string) error {
 
 // managedValue is valueOf in the managed file, which takes nothing from the user's environment.
 func managedValue(written string) (string, error) {
-	switch {
-	case written == "${userHome}":
+	switch written {
+	case "${userHome}":
 		return accountHome()
-	case written == "${pathSeparator}", written == "${/}":
+	case "${pathSeparator}", "${/}":
 		return string(filepath.Separator), nil
 	}
 	return "", fmt.Errorf("each user could choose the value of %s; write the value itself", written)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	osuser "os/user"
+	"runtime"
 	"strconv"
 	"strings"
 
@@ -14,30 +15,36 @@ import (
 
 // This file finds who a user is without asking them, for the managed rules that depend on it.
 
-// getent is a variable for the tests.
-var getent = "/usr/bin/getent"
+// These are variables for the tests.
+var passwdFile, getent = "/etc/passwd", "/usr/bin/getent"
 
 // systemAccount returns the user as the system knows them, since they can set USER and HOME.
+// Without cgo, os/user believes those on Linux for anyone who is not in /etc/passwd, as with LDAP.
 func systemAccount() (*osuser.User, error) {
-	if os.Getuid() < 0 { // Windows, where no variable has a say
+	if runtime.GOOS == "windows" || runtime.GOOS == "darwin" {
 		return osuser.Current()
 	}
-	return accountOf(strconv.Itoa(os.Getuid()))
-}
-
-func accountOf(uid string) (*osuser.User, error) {
-	account, err := osuser.LookupId(uid)
-	if err == nil {
+	uid := strconv.Itoa(os.Getuid())
+	list, _ := os.ReadFile(passwdFile)
+	if account := findAccount(list, uid); account != nil {
 		return account, nil
 	}
-	// Without cgo, Go reads only /etc/passwd, which has no users of a directory such as LDAP.
 	lookup := exec.Command(getent, "passwd", uid)
 	lookup.Env = []string{}
-	line, _ := lookup.Output()
-	if fields := strings.Split(string(line), ":"); len(fields) == 7 {
-		return &osuser.User{Uid: uid, Username: fields[0], HomeDir: fields[5]}, nil
+	list, _ = lookup.Output()
+	if account := findAccount(list, uid); account != nil {
+		return account, nil
 	}
-	return nil, err
+	return nil, osuser.UnknownUserIdError(os.Getuid())
+}
+
+func findAccount(passwd []byte, uid string) *osuser.User {
+	for line := range strings.Lines(string(passwd)) {
+		if fields := strings.Split(line, ":"); len(fields) == 7 && fields[2] == uid && !strings.HasPrefix(line, "#") {
+			return &osuser.User{Uid: uid, Username: fields[0], HomeDir: fields[5]}
+		}
+	}
+	return nil
 }
 
 func accountHome() (string, error) {

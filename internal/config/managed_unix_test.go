@@ -6,14 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	osuser "os/user"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 )
 
 // manage makes a folder the system's, with this user as its administrator.
-func manage(t *testing.T, text string, files ...string) (folder string) {
-	folder = filepath.Join(filepath.Dir(inProject(t, files...)), "managed")
+func manage(t *testing.T, text string) (folder string) {
+	folder = filepath.Join(filepath.Dir(inProject(t)), "managed")
 	write(t, filepath.Join(folder, managedFile), text)
 	managedFolder, administrator = func() string { return folder }, uint32(os.Geteuid())
 	t.Cleanup(func() { managedFolder, administrator = systemFolder, 0 })
@@ -160,15 +162,18 @@ func TestManagedHomeIsNotTheVariable(t *testing.T) {
 	}
 }
 
-func TestUsersOfADirectoryHaveAnAccount(t *testing.T) {
-	defer func(usual string) { getent = usual }(getent)
-	getent = filepath.Join(t.TempDir(), "getent")
-	must(t, os.WriteFile(getent, []byte("#!/bin/sh\n[ $2 = 1734001105 ] && echo ann:x:$2:100:Ann:/home/corp/ann:/bin/sh\n"), 0o700))
-	account, err := accountOf("1734001105")
-	must(t, err)
-	equal(t, []string{account.Username, account.HomeDir}, []string{"ann", "/home/corp/ann"})
-	_, err = accountOf("1734001106")
-	fails(t, err, "1734001106")
+func TestOnlyTheSystemSaysWhoAUserIs(t *testing.T) {
+	if _, err := osuser.Current(); err != nil || runtime.GOOS == "darwin" {
+		t.Skip("it needs a user with a name, whom a file can list")
+	}
+	defer func(file, program string) { passwdFile, getent = file, program }(passwdFile, getent)
+	passwdFile, getent = os.DevNull, filepath.Join(t.TempDir(), "getent")
+	manage(t, `{"mcphost": {"policies": ["builtin:confine-paths"], "settings": {"allowed_paths": ["~/work"]}}}`)
+	loadFails(t, Flags{}, "does not know this user's home folder")
+	fails(t, new(Plan).CheckCallers(), "the variable USER")
+
+	must(t, os.WriteFile(getent, []byte("#!/bin/sh\necho ann:x:$2:100:Ann:/home/corp/ann:/bin/sh\n"), 0o700))
+	equal(t, load(t, Flags{}).Own.Policies[0].Settings["allowed_paths"], []string{"/home/corp/ann/work"})
 }
 
 func TestAnArgumentGetsNoManagedEntrysExemptions(t *testing.T) {

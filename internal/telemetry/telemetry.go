@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
 	"os"
@@ -68,9 +69,7 @@ func resourceOf(s settings, version string) map[string]string {
 	host, _ := os.Hostname()
 	// Without an id of its own, each process would overwrite the others' metrics.
 	resource := map[string]string{"service.name": "mcphost", "service.version": version, "service.instance.id": strings.ToLower(rand.Text()), "host.name": host}
-	for key, value := range s.resource {
-		resource[key] = value
-	}
+	maps.Copy(resource, s.resource)
 	return resource
 }
 
