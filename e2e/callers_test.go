@@ -106,7 +106,7 @@ func (s *shop) crash() {
 }
 
 // atGateway runs a command with --at, as on a machine of its own, and wants an exit status and some texts.
-func atGateway(t *testing.T, url, key, args string, status int, texts ...string) string {
+func atGateway(t *testing.T, url, key, args string, status int, texts ...string) {
 	t.Helper()
 	cmd := exec.CommandContext(patiently(t), binaries.plain, append(strings.Fields(args), "--at", url)...)
 	cmd.Env = append(os.Environ(), "MCPHOST_HOME="+t.TempDir(), "MCPHOST_TOKEN="+key)
@@ -117,7 +117,6 @@ func atGateway(t *testing.T, url, key, args string, status int, texts ...string)
 	for _, text := range texts {
 		wantContains(t, args, string(output), text)
 	}
-	return string(output)
 }
 
 func captured(t *testing.T, pattern, text string) string {
@@ -130,9 +129,9 @@ func captured(t *testing.T, pattern, text string) string {
 }
 
 // asks makes a payment that needs approval, and returns the id of its request.
-func (c *httpCaller) asks(text string, texts ...string) string {
+func (c *httpCaller) asks(text string) string {
 	c.t.Helper()
-	return captured(c.t, `"approval_id":"(\w+)"`, c.call("pay", text).want(http.StatusOK, append(texts, "approval_required")...).text())
+	return captured(c.t, `"approval_id":"(\w+)"`, c.call("pay", text).want(http.StatusOK, "approval_required").text())
 }
 
 // payWithForms makes a payment as a client of 2026-07-28 that can prompt. With a requestState, it answers "once".
@@ -395,4 +394,20 @@ func (r pluginRig) testCallersState(t *testing.T) {
 		c.call("echo", "result:count").want(http.StatusOK, turn.count)
 		c.send(http.MethodDelete, "").text()
 	}
+}
+
+func TestMergedServersRequestStateIsItsCallersAlone(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it starts several processes")
+	}
+	t.Parallel()
+	e := startEndpoint(t, merged(t, claudeFile, map[string]command{"a": referenceServer(), "b": rogueServer()}))
+	ana, bo := e.as(e.newKey("ana"), statelessEra), e.as(e.newKey("bo"), statelessEra)
+	send := func(c *httpCaller, retry string) *httpReply {
+		return c.post(withForms(c.request("tools/call", `"name":"a__test_input_required_result_request_state","arguments":{}`+retry)))
+	}
+	state := captured(t, `("requestState":"(?:\\.|[^"])+")`, send(ana, "").want(http.StatusOK, "input_required").text())
+	retry := "," + state + `,"inputResponses":{"confirm":{"action":"accept","content":{"ok":true}}}`
+	send(bo, retry).want(http.StatusOK, "was not given to this caller")
+	send(ana, retry).want(http.StatusOK, "state-ok")
 }

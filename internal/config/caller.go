@@ -105,7 +105,7 @@ func (r *reader) credentials(e *entry, read func(*reader, *entry)) {
 		r.problems, r.unset = r.problems[:problems], r.unset[:unset]
 	}
 	if r.usesCaller {
-		e.server.reread = r.layer.rereader(e.Entry)
+		e.server.reread = r.rereader(e.Entry)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -118,7 +119,7 @@ func (j *journal) swap(_ state.Revision, text []byte, _ time.Time, sync bool) (s
 	} else if !same {
 		return 0, state.ErrConflict
 	}
-	line := append(text, '\n')
+	line := slices.Concat(text, []byte{'\n'})
 	if j.file == nil || j.torn || j.size > max(maxJournal, minLines*int64(len(line))) {
 		err = j.replace(line)
 	} else {
