@@ -22,7 +22,7 @@ import (
 const tokenVariable = "MCPHOST_TOKEN"
 
 func addAtFlag(cmd *cobra.Command) *cobra.Command {
-	cmd.Flags().String("at", "", "act on the gateway at `URL`, with the key in "+tokenVariable+" or else a sign-in")
+	cmd.Flags().String("at", "", "act on the \"mcphost serve\" at `URL`, with the key in "+tokenVariable+" or else a sign-in")
 	_ = cmd.RegisterFlagCompletionFunc("at", cobra.NoFileCompletions) // it is defined above
 	return cmd
 }

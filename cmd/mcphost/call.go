@@ -6,10 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
 
+	"github.com/mcphost/mcphost/internal/config"
+	"github.com/mcphost/mcphost/internal/config/dialect"
 	"github.com/mcphost/mcphost/internal/guard"
 )
 
@@ -49,6 +53,7 @@ refused or its result is an error.`,
 		}
 		report := callReport{Explanation: []guard.Explanation{}}
 		if *explain {
+			report.wrapped = slices.ContainsFunc(l.plan.Servers, isWrapped)
 			l.Explain = func(e guard.Explanation) { report.Explanation = append(report.Explanation, e) }
 		}
 		err = withClient(cmd.Context(), l, mcp.ClientOptions{}, func(c *client) error {
@@ -60,6 +65,11 @@ refused or its result is an error.`,
 		return err
 	}
 	return cmd
+}
+
+// isWrapped reports whether a server runs under another mcphost, as after install.
+func isWrapped(s config.Server) bool {
+	return s.Enabled && len(s.Command) > 1 && dialect.IsMcphost(s.Command[0]) && strings.HasPrefix(s.Command[1], "--")
 }
 
 func checkArguments(text string) error {

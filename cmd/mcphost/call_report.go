@@ -21,6 +21,7 @@ type callReport struct {
 	Explanation []guard.Explanation `json:"explanation"`
 
 	called  bool
+	wrapped bool // the server has an mcphost of its own
 	decoded *mcp.CallToolResult
 }
 
@@ -46,6 +47,9 @@ func (r *callReport) print(w io.Writer, asJSON, explain bool) error {
 	}
 	if err := r.printResult(w, asJSON); err != nil || !explain {
 		return err
+	}
+	if r.wrapped && len(r.Explanation) == 0 {
+		return printText(w, "\nThe server runs under an mcphost of its own, whose rules this one cannot see.\nTo find the rule, add that entry's --policy and --set flags to this command.")
 	}
 	return printText(w, describeExplanation(r.Explanation))
 }

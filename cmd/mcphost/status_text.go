@@ -7,11 +7,13 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/mcphost/mcphost/internal/state/status"
 )
 
 func tabulateServers(servers []serverStatus) string {
 	if len(servers) == 0 {
-		return "No server is configured or running."
+		return "No server is configured or running. To see the last run of one: mcphost status NAME"
 	}
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
@@ -42,6 +44,8 @@ func describeServers(servers []serverStatus) string {
 		fmt.Fprintf(&text, "%s: %s", cell(s.Server.Name), s.State)
 		if s.Live {
 			fmt.Fprintf(&text, " since %s, under process %d", s.Since.Local().Format(time.DateTime), s.PID)
+		} else if s.State == status.Stopped {
+			fmt.Fprintf(&text, " (last seen %s)", s.Since.Local().Format(time.DateTime))
 		}
 		fmt.Fprintf(&text, "\n  Defined in: %s\n", s.origin())
 		if s.Server.Command != nil {

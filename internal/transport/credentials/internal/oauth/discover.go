@@ -42,7 +42,7 @@ func (s *Server) Discover(ctx context.Context, challenge *Challenge, settings co
 		return nil, fmt.Errorf("its metadata asks for a token for %.200q, which is another server; check its URL. "+
 			"Only if you know that to be this server's own name, %s", resource.Resource, accept("resource", resource.Resource))
 	case len(resource.AuthorizationServers) == 0:
-		return nil, errors.New("its metadata names no authorization server")
+		return nil, errors.New("its metadata names no authorization server; if it takes a key instead, send that with --header or \"headers\"")
 	}
 	named := resource.AuthorizationServers[0]
 	a, err := s.authority(ctx, named, settings)
