@@ -178,6 +178,7 @@ func TestOwnListing(t *testing.T) {
 			g.client.send(callTool(`2`, "a", `{}`))
 			refuseList("-32601")
 			g.server.expect(callTool(`2`, "a", `{}`))
+			time.Sleep(time.Minute) // until then, an unlisted tool causes no new listing
 			g.client.send(callTool(`3`, "a", `{}`))
 			time.Sleep(ownTimeout)
 			g.client.expectRefusal(`3`, "result timeout call_timeout not_run")
