@@ -16,7 +16,7 @@ func approveDetached(t *testing.T, home, id, detach string, env ...string) strin
 	out := filepath.Join(t.TempDir(), "out")
 	const approve = `while [ ! -e "$OUT.go" ]; do sleep 0.02; done; "$MCPHOST" approve --yes "$ID" >"$OUT.new" 2>&1; mv "$OUT.new" "$OUT"`
 	shell := exec.Command("sh", "-c", detach+`; : >"$OUT.go"; while [ ! -e "$OUT" ]; do sleep 0.02; done`)
-	shell.Env = append(env, "PATH="+os.Getenv("PATH"), "MCPHOST_HOME="+home, "MCPHOST="+binaries.plain, "ID="+id, "OUT="+out, "APPROVE="+approve)
+	shell.Env = append([]string{"PATH=" + os.Getenv("PATH"), "MCPHOST_HOME=" + home, "MCPHOST=" + binaries.plain, "ID=" + id, "OUT=" + out, "APPROVE=" + approve}, env...)
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	check(t, shell.Run())
 	text, err := os.ReadFile(out)

@@ -183,8 +183,8 @@ func (c collected) wantQueriesToFit() {
 }
 
 // A laptop's mcphost stands before a gateway, so the gateway's spans show what a server is sent.
+// It is not parallel, since an exit waits only half a second for the collector.
 func TestCollectorTakesSpansAndMetrics(t *testing.T) {
-	t.Parallel()
 	url, stop := startCollector(t)
 	denies := func(tool string) string {
 		return policyFlag(t, fmt.Sprintf("package mcphost.call\ndeny contains \"a private reason\" if input.tool.name == %q", tool))

@@ -60,6 +60,7 @@ func TestTutorial(t *testing.T) {
 		case strings.HasPrefix(block[2], "mv "):
 			client.awaitLog("reloaded")
 			output = readList()
+			client.finish()
 		}
 	}
 	if !strings.Contains(output, "files, network") {

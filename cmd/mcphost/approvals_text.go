@@ -150,11 +150,14 @@ func (r pendingRequest) subject() string {
 const maxListed = 2000
 
 func (r pendingRequest) print(w io.Writer, inFull bool, at string) {
-	label := "Arguments:"
-	if r.Kind == approval.Launch {
+	var label string
+	switch r.Kind {
+	case approval.Launch:
 		label = "Launch:"
-	} else if r.Kind == approval.Connect {
+	case approval.Connect:
 		label = "Connection:"
+	default:
+		label = "Arguments:"
 	}
 	fmt.Fprintf(w, "%s  %s (expires in %s)\n", oplog.Visible(r.ID), oplog.Visible(r.subject()), time.Until(r.Expires).Round(time.Second))
 	if r.Caller != nil {

@@ -175,10 +175,10 @@ func (l helpList) String() string {
 		column = max(column, len(row[0]))
 	}
 	indent := strings.Repeat(" ", column+4)
-	text := l.title + ":"
+	lines := []string{l.title + ":"}
 	for _, row := range l.rows {
 		wrapped := wordwrap.WrapString(row[1], helpWidth-uint(len(indent)))
-		text += fmt.Sprintf("\n  %-*s  %s", column, row[0], strings.ReplaceAll(wrapped, "\n", "\n"+indent))
+		lines = append(lines, fmt.Sprintf("  %-*s  %s", column, row[0], strings.ReplaceAll(wrapped, "\n", "\n"+indent)))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }

@@ -52,7 +52,7 @@ func TestSandboxAsPeopleMistypeIt(t *testing.T) {
 	inProject(t, "a,b*/file", "")
 	for path, want := range map[string]string{
 		"": "is empty", "~/notes/**": "is a pattern", "$HOME/a": "is not expanded", "~bob/a": "is not expanded", "a,b": "several paths",
-		"/a:/b": "several paths", "'/a'": "quotes", "/a ": "spaces", "file:///a": "is a URL", "--": "is no path", "${UNSET_HERE}/a": "is not set",
+		"/a:/b": "several paths", "'/a'": "quotes", "/a" + " ": "spaces", "file:///a": "is a URL", "--": "is no path", "${UNSET_HERE}/a": "is not set",
 	} {
 		loadFails(t, sandboxed(Sandbox{Write: []string{path}}), "--sandbox-write: ", want)
 	}

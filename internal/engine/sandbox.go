@@ -208,6 +208,7 @@ func (c *confinement) reportAccess(a sandbox.Access) {
 		needed, denial.Flag = suggest.Read, "--sandbox-read"
 	case sandbox.Socket:
 		denial.Action = "connect to"
+	case sandbox.Write:
 	}
 	if a.Grant == "" {
 		denial.Objection = "no narrow one would allow that"

@@ -174,7 +174,8 @@ connecting(host, port, starting) := reasons if {
 }
 
 test_connections_to_allowed_hosts_pass if {
-	every to in [["example.com", 443], ["a.example.org", 80], ["db.test", 5432], ["2001:db8::1", 443], ["localhost", 3000]] {
+	targets := [["example.com", 443], ["a.example.org", 80], ["db.test", 5432], ["2001:db8::1", 443], ["localhost", 3000]]
+	every to in targets {
 		count(connecting(to[0], to[1], false)) == 0
 	}
 }

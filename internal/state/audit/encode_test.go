@@ -27,10 +27,14 @@ func fill(v reflect.Value, text string) {
 		*p = []string{text, ""}
 	case *map[string]int:
 		*p = map[string]int{text: 1, "b": 2}
+	case *map[string]string:
+		*p = map[string]string{text: text, "b": ""}
 	case *[]Source:
 		*p = []Source{{text, text}}
 	case **state.Sandbox:
 		*p = &state.Sandbox{Mode: text, Boundaries: []string{text}}
+	case **Shadow:
+		*p = &Shadow{Layer: text, Traffic: Traffic{Calls: 1}}
 	case *[]byte:
 	default:
 		for _, field := range v.Fields() {

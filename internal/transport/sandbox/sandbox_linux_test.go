@@ -70,6 +70,8 @@ func TestAnHonestServerDoesItsWork(t *testing.T) {
 					t.Errorf("%s: %s", name, err)
 				}
 			}
+			w.mu.Lock()
+			defer w.mu.Unlock()
 			if len(w.accesses)+len(w.events) > 0 {
 				t.Errorf("it was denied %v and %v", w.accesses, w.events)
 			}
@@ -133,8 +135,11 @@ func TestDenialsNameTheirGrants(t *testing.T) {
 			spec := w.spec(learn)
 			output := finish(t, w.prepare(spec, w.shell(script), thisSystem()).Start)
 			finish(t, w.prepare(spec, w.server("unix", "tcp"), thisSystem()).Start)
+			w.mu.Lock()
+			accesses, events := w.accesses, w.events
+			w.mu.Unlock()
 			var got []string
-			for _, a := range w.accesses {
+			for _, a := range accesses {
 				got = append(got, strings.ReplaceAll(fmt.Sprint(a.Kind, " ", a.Path, " ", a.Grant), w.Home, "~"))
 			}
 			want := []string{
@@ -146,8 +151,8 @@ func TestDenialsNameTheirGrants(t *testing.T) {
 				t.Errorf("reported:\n%s", strings.Join(got, "\n"))
 			}
 			outcome := map[bool]egress.Outcome{false: egress.Denied, true: egress.Learnt}[learn]
-			if len(w.events) != 1 || w.events[0].Outcome != outcome || w.events[0].Grant != fmt.Sprint("localhost:", decoyPort) {
-				t.Errorf("the gateway reported %v", w.events)
+			if len(events) != 1 || events[0].Outcome != outcome || events[0].Grant != fmt.Sprint("localhost:", decoyPort) {
+				t.Errorf("the gateway reported %v", events)
 			}
 			if passed := strings.Count(output, decoyText) > 1; passed != learn || strings.Contains(w.traces(), mark("unix")) != learn {
 				t.Errorf("it printed %q", output)

@@ -30,11 +30,13 @@ func (h *helper) superviseServer() int {
 	_ = os.WriteFile("/proc/self/comm", []byte(Name), 0)
 
 	var status syscall.WaitStatus
-	for reap(&status) != server {
+	for ended := 0; ended != server; {
+		ended = reap(&status)
 	}
 	gone := make(chan struct{})
 	go func() {
-		for reap(nil) > 0 {
+		for left := true; left; {
+			left = reap(nil) > 0
 		}
 		close(gone)
 	}()
