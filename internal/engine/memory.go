@@ -3,7 +3,6 @@ package engine
 import (
 	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,8 +17,8 @@ const (
 	hugeMessage = 4 << 20
 	// reclaimAfter is how long another large message is waited for.
 	reclaimAfter = time.Second
-	// smallGarbage is about what a small message leaves behind.
-	smallGarbage = 16 << 10
+	// smallMessages is how many of those leave about half a megabyte behind.
+	smallMessages = 64
 )
 
 // A reclaimer frees what messages leave behind. On its own, Go would let the
@@ -27,7 +26,7 @@ const (
 type reclaimer struct {
 	collects bool         // see Options.OwnsProcess
 	largest  atomic.Int64 // message read since memory was last given back
-	credit   atomic.Int64 // how many more small messages may come before that is worth doing again
+	small    atomic.Int64 // messages so far
 
 	mu    sync.Mutex
 	timer *time.Timer
@@ -36,8 +35,7 @@ type reclaimer struct {
 // Read is told the size of each message that arrives.
 func (r *reclaimer) Read(size int) {
 	if size < largeMessage {
-		if r.collects && r.credit.Add(-1) < 0 { // as at the first, after all that the start has left
-			r.credit.Store(max(64, liveHeap()/2/smallGarbage))
+		if r.collects && r.small.Add(1)%smallMessages == 1 { // the first comes after all that the start has left
 			r.giveBackLater()
 		}
 		return
@@ -48,12 +46,6 @@ func (r *reclaimer) Read(size int) {
 		r.largest.Store(int64(size))
 	}
 	r.giveBackLater()
-}
-
-func liveHeap() int64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(sample)
-	return int64(sample[0].Value.Uint64())
 }
 
 // Examined is told that size again after the guard, which may have outlasted the

@@ -23,6 +23,10 @@ func (f *Findings) explainMarkers(context.Context) *wire.Refusal {
 	if f.masks == nil || explained == nil || explained.Load() {
 		return nil
 	}
+	notice := append([]byte(","), textBlock(markerNotice)...)
+	if f.message.Stats.Bytes+len(notice) > maxClientBytes { // a smaller result will carry it
+		return nil
+	}
 	for _, output := range f.message.Outputs(f.exchange.Method) {
 		result := output.Get("result")
 		content := result.Get("content")
@@ -31,8 +35,8 @@ func (f *Findings) explainMarkers(context.Context) *wire.Refusal {
 			continue
 		}
 		_, end := content.Span()
-		noted := f.message.Edited(wire.Splice(end-1, end-1, append([]byte(","), textBlock(markerNotice)...)))
-		if noted.Fault != nil || noted.Stats.Bytes > maxClientBytes { // a smaller result will carry it
+		noted := f.message.Edited(wire.Splice(end-1, end-1, notice))
+		if noted.Fault != nil { // such as a limit
 			return nil
 		}
 		if before := explained.Swap(true); !before {
