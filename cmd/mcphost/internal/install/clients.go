@@ -140,7 +140,11 @@ func places() map[dialect.Client][]string {
 
 // Clients returns the names that [Find] knows.
 func Clients() (names []string) {
-	for _, client := range slices.Sorted(maps.Keys(places())) {
+	// Not from places, which looks at the disk: every start of mcphost needs this for its help.
+	for _, client := range []dialect.Client{
+		dialect.ClaudeCode, dialect.ClaudeDesktop, dialect.Cline, dialect.Codex, dialect.Cursor, dialect.Gemini,
+		dialect.OpenCode, dialect.Pi, dialect.VSCode, dialect.Windsurf, dialect.Zed,
+	} {
 		names = append(names, string(client))
 	}
 	return names

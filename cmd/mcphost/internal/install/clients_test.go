@@ -70,3 +70,11 @@ func TestProfilesShareOneHook(t *testing.T) {
 		t.Errorf("got %+v", hook)
 	}
 }
+
+func TestEachClientWithFilesIsListed(t *testing.T) {
+	for client := range places() {
+		if !slices.Contains(Clients(), string(client)) {
+			t.Errorf("Clients lacks %s", client)
+		}
+	}
+}
