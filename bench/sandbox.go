@@ -83,7 +83,7 @@ func (b *bench) confinedStart(plain contender) error {
 	if err != nil {
 		return err
 	}
-	b.addCost("CPU time of a start and an end", cpu[0], cpu[1])
+	b.addCost("CPU time of a start, one call and an end", cpu[0], cpu[1])
 	if len(cpu) > 2 {
 		b.report.addOurs("The same under sandbox-runtime, without mcphost", duration(cpu[3]), "+"+duration(cpu[3]-cpu[2]))
 	}
@@ -96,14 +96,15 @@ func (b *bench) addCost(title string, plain, confined time.Duration) {
 }
 
 // cpuOfStarts returns the median CPU time of each contender with all that it has waited for,
-// in a session that ends after initialize.
+// in a session of one call. Without the call, only a slow start would last until the scanner's index is built.
 func (b *bench) cpuOfStarts(contenders []contender) (medians []time.Duration, _ error) {
 	samples := make([][]time.Duration, len(contenders))
 	err := b.inTurns(len(contenders), func(i int) error {
-		c, err := b.start(contenders[i])
+		called, err := b.newSeries(contenders[i:i+1], "64KiB")
 		if err != nil {
 			return err
 		}
+		c := called[0].client
 		if err := b.hangUp(); err != nil {
 			return err
 		}

@@ -51,7 +51,7 @@ func run() int {
 func postponeCollection() {
 	if os.Getenv("GOGC") == "" {
 		usual := debug.SetGCPercent(200)
-		time.AfterFunc(25*time.Millisecond, func() { debug.SetGCPercent(usual) })
+		time.AfterFunc(100*time.Millisecond, func() { debug.SetGCPercent(usual) })
 	}
 }
 

@@ -34,7 +34,7 @@ import (
 )
 
 // warmDelay keeps the scanner's index from competing with a quick server's start.
-const warmDelay = 25 * time.Millisecond
+const warmDelay = 100 * time.Millisecond
 
 // Options are what an engine needs besides its plan. All are optional.
 type Options struct {
