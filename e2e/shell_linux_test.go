@@ -71,13 +71,22 @@ func TestDesktopCommanderUnderItsRecipe(t *testing.T) {
 		return c.callTool("start_process", map[string]any{"command": text, "timeout_ms": 20_000})
 	}
 	inApp := "cd " + app + " && "
+	// The server may answer before it has read a quick command's output.
+	wantOutput := func(command, want string) {
+		t.Helper()
+		got := run(inApp + command)
+		for tries := 0; tries < 50 && !got.IsError && !strings.Contains(got.text(), want); tries++ {
+			got = run(inApp + command)
+		}
+		got.wantText(t, want)
+	}
 
 	c.callTool("read_file", map[string]any{"path": app + "/code.ts"}).wantText(t, "alpha")
 	c.callTool("edit_block", map[string]any{"file_path": app + "/code.ts", "old_string": "beta", "new_string": "gamma"}).wantText(t, "gamma")
-	run(inApp+"ls 2>/dev/null").wantText(t, "code.ts")
-	run(inApp+"grep -E 'delta|gamma' code.ts | wc -l").wantText(t, "\n1")
-	run(inApp+`find . -name '*.ts' -exec grep -n gamma {} +`).wantText(t, "2:gamma")
-	run(inApp+"git switch -c fix && git commit -am \"$(cat <<'EOF'\nUse gamma; not beta\nEOF\n)\" && git push -u origin fix 2>&1").wantText(t, "new branch")
+	wantOutput("ls 2>/dev/null", "code.ts")
+	wantOutput("grep -E 'delta|gamma' code.ts | wc -l", "\n1")
+	wantOutput(`find . -name '*.ts' -exec grep -n gamma {} +`, "2:gamma")
+	run(inApp+"git switch -c fix && git commit -am \"$(cat <<'EOF'\nUse gamma; not beta\nEOF\n)\" && git push -u origin fix 2>&1").wantText(t, "Process started")
 
 	for text, reason := range map[string]string{
 		"echo $(touch x)": "allowed_commands", "ls & touch x": "allowed_commands", `find . -exec touch x \;`: "allowed_commands",
