@@ -15,6 +15,8 @@ import (
 // socketRig has a server that acts on the first message, and the close code it gets.
 func socketRig(t *testing.T, act func(context.Context, *websocket.Conn)) (*rig, <-chan websocket.StatusCode) {
 	closed := make(chan websocket.StatusCode, 1)
+	written := make(chan struct{}) // a close before then would fail the Write
+	defer close(written)
 	r := newRig(t, func(v *visit) {
 		conn, err := websocket.Accept(v.ResponseWriter, v.Request, &websocket.AcceptOptions{Subprotocols: []string{"mcp"}})
 		if err != nil {
@@ -26,6 +28,7 @@ func socketRig(t *testing.T, act func(context.Context, *websocket.Conn)) (*rig, 
 		if kind != websocket.MessageText || string(text) != call(1) || conn.Subprotocol() != "mcp" || v.header("X-Key") != "0" {
 			t.Errorf("got %s %q under %q: %v", kind, text, conn.Subprotocol(), err)
 		}
+		<-written
 		go act(t.Context(), conn)
 		_, _, err = conn.Read(t.Context())
 		closed <- websocket.CloseStatus(err)
