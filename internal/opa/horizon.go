@@ -17,7 +17,7 @@ import (
 // NoHorizon is the horizon of rules that may look at a call of any age.
 const NoHorizon = math.MaxInt64
 
-var recentCalls = ast.MustParseRef("input.session.recent")
+var recentCalls = ast.InputRootRef.Append(ast.StringTerm("session")).Append(ast.StringTerm("recent"))
 
 // Horizon returns the greatest age_ms at which an entry of input.session.recent can affect a decision at p.
 func (s *Set) Horizon(p Point) int64 {

@@ -10,8 +10,8 @@ import (
 // input need not even be built.
 
 var subjects = map[Point]ast.Ref{
-	Message: ast.MustParseRef("input.method"),
-	Call:    ast.MustParseRef("input.tool.name"),
+	Message: ast.InputRootRef.Append(ast.StringTerm("method")),
+	Call:    ast.InputRootRef.Append(ast.StringTerm("tool")).Append(ast.StringTerm("name")),
 }
 
 // Concerns is Has for one method at [Message], or one tool at [Call].
