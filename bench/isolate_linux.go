@@ -14,7 +14,7 @@ import (
 	"testing/fstest"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/mcphost/mcphost/internal/mcptest"
 )
 
 // isolateGateways has a copy of this program measure the gateways, with only loopback, a
@@ -65,15 +65,5 @@ func raiseLoopback() error {
 	if err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 }) {
 		return errors.Join(errors.New("the gateways may run only in a network namespace of their own; use -serve"), err)
 	}
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
+	return mcptest.RaiseLoopback()
 }

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/mcphost/mcphost/internal/mcptest"
 )
 
 func init() { roles["isolate"] = runIsolate }
@@ -108,26 +110,12 @@ func onlyTest(name string) string {
 // runIsolate brings loopback up, gives up the right to do so, and becomes the command.
 func runIsolate(args []string) {
 	runtime.LockOSThread() // capabilities belong to a thread
-	err := errors.Join(raiseLoopback(), unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0))
+	err := errors.Join(mcptest.RaiseLoopback(), unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0))
 	if err == nil {
 		err = syscall.Exec(args[0], args, os.Environ())
 	}
 	fmt.Fprintln(os.Stderr, "cannot set up the namespace:", err)
 	syscall.Exit(1)
-}
-
-func raiseLoopback() error {
-	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(socket)
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP)
-	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
 }
 
 // findNode22 returns the folder of a Node 22 or later: the one on PATH, or else the
